@@ -7,10 +7,10 @@ from urllib.parse import unquote
 
 import pytest
 
+from authoring.verify.shape import wrong_commands
 from workshop.course import texts
 from workshop.course.catalogue import LESSONS, ROOT, numbered
 from workshop.course.stages import environment, python
-from workshop.course.verify.shape import wrong_commands
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(LESSONS.rglob("README.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -1,26 +1,38 @@
 """`sagashop lesson ...`: the learner's commands."""
 
 import json
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
 from workshop.course import check as checking
 from workshop.course import progress, texts, workspace
-from workshop.course.catalogue import CourseError, Lesson, lessons
-from workshop.course.mutants.command import mutate
+from workshop.course.catalogue import ROOT, CourseError, Lesson, lessons
 from workshop.course.options import LessonType
 from workshop.course.solutions import solution_diff
 from workshop.course.stages import Stage, work_folder
 from workshop.course.verdict import program, shown
-from workshop.course.verify.command import verify
 
 one_lesson = click.argument("chosen", metavar="N", type=LessonType())
+FOR_AUTHORS = {
+    "verify": "authoring.verify.command:verify",
+    "mutate": "authoring.mutants.command:mutate",
+}
+HAS_AUTHORING = (ROOT / "authoring" / "verify").is_dir()  # a clone has it, and a wheel does not
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)  # in the order of use
+        return [*self.commands, *(FOR_AUTHORS if HAS_AUTHORING else ())]  # in the order of use
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in FOR_AUTHORS:
+            return super().get_command(ctx, cmd_name)
+        if not HAS_AUTHORING:
+            raise CourseError(f"`lesson {cmd_name}` is for authors: run it in a clone.")
+        command: click.Command = resolve_name(FOR_AUTHORS[cmd_name])
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -122,10 +134,6 @@ def solve(chosen: Lesson) -> None:
 def reset(chosen: Lesson) -> None:
     """Put the starter back into work/, keeping a backup of your files."""
     _replace(Stage(chosen, "before"), "starter")
-
-
-lesson.add_command(verify)
-lesson.add_command(mutate)
 
 
 def _replace(stage: Stage, what: str) -> None:

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from authoring.verify.pages import INDEX, explored, explorer_row
 from workshop.course.catalogue import find
 from workshop.course.stages import Stage
-from workshop.course.verify.pages import INDEX, explored, explorer_row
 
 
 @pytest.mark.slow

@@ -2,10 +2,10 @@ import ast
 
 import pytest
 
-from workshop.course import answers
+from authoring import answers
+from authoring.mutants.command import BY_SEARCH, BY_TEST, HARMLESS, fate
+from authoring.mutants.making import mutants
 from workshop.course.catalogue import ROOT, find, numbered
-from workshop.course.mutants.command import BY_SEARCH, BY_TEST, HARMLESS, fate
-from workshop.course.mutants.making import mutants
 from workshop.course.stages import Stage
 
 

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from workshop.course import answers
+from authoring import answers
 from workshop.course.catalogue import Answer, Edit, find
 from workshop.course.stages import Stage, environment, python
 

@@ -39,8 +39,8 @@ def test_what_verify_wrote_passes_verify(pristine):
     assert done.returncode == 0, done.stdout
     assert "  only one was paid for\n" in pristine.read(README)
     assert pristine.read(f"{ONE}/failure.svg") == "<svg>only one was paid for</svg>"
-    assert "| [01. Quantity](lessons/01_quantity/README.md) | core | the sum \\| is wrong |" in (
-        pristine.read("README.md")
+    assert "| [01. Quantity](01_quantity/README.md) | core | the sum \\| is wrong |" in (
+        pristine.read("lessons/README.md")
     )
     assert "What will it cost?" in pristine.read("docs/teaching-notes.md")
 

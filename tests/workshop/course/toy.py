@@ -154,7 +154,7 @@ FILES = {
 
         [tool.mypy]
     """,
-    "README.md": "# Toy\n\n<!-- lessons -->\n<!-- /lessons -->\n",
+    "README.md": "# Toy\n",
     "docs/index.md": "",
     "lessons/README.md": "<!-- lessons -->\n<!-- /lessons -->\n",
     "workshop/lab/__init__.py": "",
@@ -255,7 +255,8 @@ class Toy:
 
     @classmethod
     def build(cls, root):
-        shutil.copytree(ROOT / "workshop/course", root / "workshop/course")
+        for folder in ("workshop/course", "authoring"):
+            shutil.copytree(ROOT / folder, root / folder)
         for name in ("__init__.py", "__main__.py", "cli.py", "needs.py"):
             shutil.copy(ROOT / "workshop" / name, root / "workshop" / name)
         (root / "lessons").mkdir()

@@ -9,11 +9,11 @@ from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
+from authoring.verify.findings import Findings
 from workshop.course.catalogue import IN_CLONE, ROOT, Lesson
 from workshop.course.reach import all_modules, reachable, roots
 from workshop.course.stages import Stage, python
 from workshop.course.verdict import shown
-from workshop.course.verify.findings import Findings
 
 SAVED_CACHE = ROOT / ".mypy_cache" / "stages.zip"
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
+from authoring.verify.findings import Findings
 from workshop.course import texts
 from workshop.course.catalogue import IN_CLONE, LESSONS, ROOT, Lesson, lessons, numbered
 from workshop.course.stages import Stage, environment, python
-from workshop.course.verify.findings import Findings
 
 INDEX = LESSONS / "README.md"
 NOTES_HEAD = """\
@@ -23,10 +23,8 @@ For each lesson: the question to put to the class, its answer, and the mistakes 
 
 def listings() -> Findings:
     found = Findings()
-    found.blocks[INDEX, "lessons"] = _lesson_table("")
+    found.blocks[INDEX, "lessons"] = _lesson_table()
     if IN_CLONE:
-        if texts.has_block((ROOT / "README.md").read_text("utf-8"), "lessons"):
-            found.blocks[ROOT / "README.md", "lessons"] = _lesson_table("lessons/")
         notes = [NOTES_HEAD, *map(_notes, lessons())]
         found.generated[ROOT / "docs" / "teaching-notes.md"] = "\n".join(notes)
     return found
@@ -64,8 +62,8 @@ def explorer_row(stage: Stage, report: dict[str, Any]) -> list[str]:
     return [f"{stage.name} {stage.lesson.id}", *counts, kinds or "none"]
 
 
-def _lesson_table(prefix: str) -> str:
-    rows = [[_link(each, prefix), each.track, each.red, each.pattern] for each in lessons()]
+def _lesson_table() -> str:
+    rows = [[_link(each), each.track, each.red, each.pattern] for each in lessons()]
     return _table(["Lesson", "Track", "What goes wrong", "Pattern"], rows)
 
 
@@ -96,8 +94,8 @@ def _folder(lesson: Lesson, prefix: str) -> str:
     return prefix + lesson.folder.relative_to(LESSONS).as_posix()
 
 
-def _link(lesson: Lesson, prefix: str) -> str:
-    return f"[{_name(lesson)}]({_folder(lesson, prefix)}/README.md)"
+def _link(lesson: Lesson) -> str:
+    return f"[{_name(lesson)}]({_folder(lesson, '')}/README.md)"
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

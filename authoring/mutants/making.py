@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from workshop.course.answers import functions
+from authoring.answers import functions
+from authoring.mutants.operators import changes
 from workshop.course.catalogue import Answer, Edit, Lesson
-from workshop.course.mutants.operators import changes
 from workshop.course.stages import Stage
 
 

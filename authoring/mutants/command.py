@@ -7,11 +7,11 @@ from functools import partial
 
 import click
 
-from workshop.course import answers
+from authoring import answers
+from authoring.mutants.making import mutants
+from authoring.verify.behaviour import does_not_run
 from workshop.course.catalogue import Answer, Lesson, numbered
-from workshop.course.mutants.making import mutants
 from workshop.course.options import LessonType
-from workshop.course.verify.behaviour import does_not_run
 
 BY_TEST, BY_SEARCH = "killed by a test", "killed by the search"
 HARMLESS, SURVIVED = "harmless", "SURVIVED"

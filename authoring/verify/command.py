@@ -10,13 +10,13 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from workshop.course import answers
+from authoring import answers
+from authoring.verify import behaviour, pages
+from authoring.verify.findings import Findings
+from authoring.verify.shape import shape
+from authoring.verify.typecheck import TypeChecker
 from workshop.course.catalogue import Lesson, lessons
 from workshop.course.options import LessonType
-from workshop.course.verify import behaviour, pages
-from workshop.course.verify.findings import Findings
-from workshop.course.verify.shape import shape
-from workshop.course.verify.typecheck import TypeChecker
 from workshop.needs import in_ci
 
 PARTS = ("text", "tests", "answers", "types", "pages", "explorer")

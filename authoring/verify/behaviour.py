@@ -3,12 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from workshop.course import answers, verdict
+from authoring import answers
+from authoring.verify.findings import Findings
+from workshop.course import verdict
 from workshop.course.catalogue import Answer, CourseError, Lesson, find, numbered
 from workshop.course.results import Result, Run
 from workshop.course.runs import run_tests
 from workshop.course.stages import Stage
-from workshop.course.verify.findings import Findings
 
 SMOKE = Path(__file__).with_name("smoke.py")
 NOT_A_REASON = (

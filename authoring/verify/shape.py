@@ -8,11 +8,12 @@ from urllib.parse import unquote
 
 import click
 
-from workshop.course import answers, texts
+from authoring import answers
+from authoring.verify.findings import Findings
+from workshop.course import texts
 from workshop.course.catalogue import IN_CLONE, ROOT, Lesson, find
 from workshop.course.solutions import solution_diff
 from workshop.course.stages import STAGES, Stage, modules_in
-from workshop.course.verify.findings import Findings
 
 TEACHING = ("answer", "debrief", "cut", "minutes")
 PRINTED = ("Your task", "Hints", "What still breaks")
