@@ -1,4 +1,4 @@
-"""The steps of docs/operations.md, from release 1 to this code, while customers keep buying."""
+"""The steps of docs/operations.md, from each release to this code, while customers keep buying."""
 
 import subprocess
 import sys
@@ -17,7 +17,7 @@ from steps.provider import Status
 from tasks.broker import QUEUES
 from tests.real import people
 from tests.real.shop import PRICE_CENTS, Shop, databases_on
-from tests.releases.saved import unpack
+from tests.releases.saved import RELEASES, unpack
 from workshop.servers import HOST
 
 pytestmark = pytest.mark.slow
@@ -61,9 +61,11 @@ class Customers:
         return reply.json()["id"]
 
 
-def start_release_1(shop, code):
+def start_old_release(shop, code):
     environment = shop.environment() | {"PYTHONPATH": str(code)}
     python = [sys.executable, "-m"]
+    where = [sys.executable, "-c", "import app; print(app.__file__)"]
+    assert str(code) in subprocess.check_output(where, env=environment, cwd=shop.folder, text=True)
     migration = [*python, "flask", "--app=app", "migrate"]
     subprocess.run(migration, env=environment, cwd=shop.folder, check=True)
     commands = {
@@ -73,7 +75,7 @@ def start_release_1(shop, code):
     }
     for name, command in commands.items():
         shop.run(name, [*python, *command.split()], environment)
-    shop.wait_for(shop.serves, "release 1's web server")
+    shop.wait_for(shop.serves, "the old web server")
 
 
 def add_product(shop):
@@ -100,13 +102,13 @@ def both_releases_work(shop):
     shop.wait_for(lambda: all(map(int.__gt__, runs(), before)), "both releases to take tasks")
 
 
-def test_every_order_ends_right_while_release_1_is_replaced(folder, postgres, redis):
+@pytest.mark.parametrize("release", RELEASES)
+def test_every_order_ends_right_while_a_release_is_replaced(folder, postgres, redis, release):
     with Shop(folder, broker_url=redis.url, **databases_on(postgres), **TIMES) as shop:
-        start_release_1(shop, unpack("code", folder / "release-1"))
+        start_old_release(shop, unpack("code", folder / "old-release", release))
         customers = Customers(shop, add_product(shop))
         first = shop.buy("MUG")
-        shop.wait_for(lambda: shop.status(first) == "confirmed", "release 1 to sell a mug")
-        assert "next_action" not in shop.http("GET", f"/api/orders/{first}").json()
+        shop.wait_for(lambda: shop.status(first) == "confirmed", "the old release to sell a mug")
 
         with ThreadPoolExecutor(1) as thread:
             buying = thread.submit(customers.keep_buying)

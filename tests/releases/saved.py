@@ -1,11 +1,13 @@
-"""What release 1 wrote, by `1/write.py`. It is archived so that no tool or rename can edit it."""
+"""What each release wrote, by its `write.py`. It is archived so that no tool or rename can edit it."""
 
 import tarfile
 from pathlib import Path
 
+RELEASES = ["1", "2"]
 
-def unpack(name, folder):
-    with tarfile.open(Path(__file__).parent / "1" / f"{name}.tar.xz") as archive:
+
+def unpack(name, folder, release="1"):
+    with tarfile.open(Path(__file__).parent / release / f"{name}.tar.xz") as archive:
         # Python has had filters since 3.11.4, and 3.12 warns unless one is chosen.
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
         archive.extractall(folder)

@@ -1,4 +1,4 @@
-"""Release 1's databases, queued messages and dead letters, under today's code."""
+"""Each release's databases, queued messages and dead letters, under today's code."""
 
 import subprocess
 
@@ -7,7 +7,7 @@ import pytest
 from app.migrate import migrate
 from app.settings import Settings
 from tasks import dead_letters
-from tests.releases.saved import unpack
+from tests.releases.saved import RELEASES, unpack
 from tests.releases.upgraded import upgraded
 from workshop.needs import missing, program
 from workshop.servers import NotInstalled, Postgres
@@ -16,17 +16,23 @@ PARKED = {"step parked": "payments.capture_card", "mail parked": "orders.send_co
 NOT_YET_APPROVED = {
     *(f"before {step}" for step in ("hold_stock", "authorize_card", "commit_stock", "approve")),
     *("before step_refused", "taken by a worker that died", "only in the outbox"),
+    *("waiting for the bank", "challenge passed", "challenge failed"),
 }
 
 
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
+
+
 @pytest.fixture
-def sqlite(tmp_path):
-    with upgraded(unpack("sqlite", tmp_path)) as shop:
+def sqlite(tmp_path, release):
+    with upgraded(unpack("sqlite", tmp_path, release)) as shop:
         yield shop
 
 
 @pytest.fixture
-def postgresql(tmp_path):
+def postgresql(tmp_path, release):
     psql = program("psql", Postgres.HOW_TO_GET_IT)
     try:
         server = Postgres(fsync="off")
@@ -34,7 +40,7 @@ def postgresql(tmp_path):
         missing(str(why))
     with server:
         urls = {}
-        for dump in unpack("postgresql", tmp_path).glob("*.sql"):
+        for dump in unpack("postgresql", tmp_path, release).glob("*.sql"):
             url = urls[f"{dump.stem}_db_url"] = server.create_database(dump.stem)
             options = "--no-psqlrc", "--quiet", "--set=ON_ERROR_STOP=1", f"--file={dump}"
             subprocess.run([psql, *options, url], check=True)
@@ -43,7 +49,7 @@ def postgresql(tmp_path):
 
 
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
-def either(request):
+def either(request, release):
     return request.getfixturevalue(request.param)
 
 
@@ -69,11 +75,13 @@ def test_the_migrations_keep_every_row_and_every_reply(either):
 
 def test_the_queued_messages_and_dead_letters_finish_every_order_with_no_sweep(either):
     expected = {name: order["ends"] for name, order in either.orders.items()}
+    expected |= {name: "confirmed" for name in expected if expected[name] == "waits"}
     migrate()
     either.restore_the_queues()
 
     with either.working(seconds_later=120):
         either.celery.send_task("orders.relay_outbox")
+        either.answer_the_bank()
         either.wait_for(lambda: either.pending() == {"step parked"}, "the queued messages")
         for name, task in PARKED.items():
             assert dead_letters.replay(either.orders[name]["id"], task)
@@ -81,13 +89,14 @@ def test_the_queued_messages_and_dead_letters_finish_every_order_with_no_sweep(e
 
         assert either.outcomes() == expected
         either.wait_for(lambda: either.mailed() == confirmed(expected), "every mail")
+        either.wait_for(either.money_has_gone_back, "the refunds and disputes")
         either.assert_books_balance()
 
 
 @pytest.mark.slow
 def test_a_day_later_with_the_queues_lost_the_sweep_finishes_every_order(sqlite):
     expected = {name: order["ends"] for name, order in sqlite.orders.items()}
-    expected |= dict.fromkeys(NOT_YET_APPROVED, "timed_out")
+    expected |= dict.fromkeys(NOT_YET_APPROVED & set(expected), "timed_out")
     migrate()
 
     with sqlite.working(seconds_later=24 * 3600):
@@ -97,6 +106,7 @@ def test_a_day_later_with_the_queues_lost_the_sweep_finishes_every_order(sqlite)
         assert sqlite.outcomes() == expected
         mailed = confirmed(expected) - {"mail parked"}
         sqlite.wait_for(lambda: sqlite.mailed() == mailed, "every mail that is not parked")
+        sqlite.wait_for(sqlite.money_has_gone_back, "the refunds and disputes")
         sqlite.assert_books_balance()
 
 

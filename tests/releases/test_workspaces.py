@@ -1,11 +1,11 @@
-"""A learner's `work/` folder from release 1, with every lesson solved, under today's course."""
+"""A learner's `work/` folder from each release, with every lesson solved, under today's course."""
 
 import subprocess
 from importlib.util import find_spec
 
 import pytest
 
-from tests.releases.saved import unpack
+from tests.releases.saved import RELEASES, unpack
 from workshop.course.catalogue import find
 from workshop.course.runs import run_tests
 from workshop.course.stages import Stage, environment, modules_in, python
@@ -20,9 +20,9 @@ NEED_A_SERVER = {
 }
 
 
-@pytest.fixture(scope="module")
-def work(tmp_path_factory):
-    return unpack("workspaces", tmp_path_factory.mktemp("learner")) / "work"
+@pytest.fixture(scope="module", params=RELEASES)
+def work(tmp_path_factory, request):
+    return unpack("workspaces", tmp_path_factory.mktemp("learner"), request.param) / "work"
 
 
 def sagashop(work, *arguments):
@@ -36,6 +36,16 @@ def sagashop(work, *arguments):
     + [pytest.param(n, marks=pytest.mark.slow) for n in [*OTHERS, "capstone", "choreography"]],
 )
 def test_a_solved_workspace_still_passes_its_lessons_tests(work, name):
+    assert_passes(work, name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["17", "18"])
+def test_so_does_that_of_a_lesson_which_came_with_release_2(tmp_path, name):
+    assert_passes(unpack("workspaces", tmp_path, "2") / "work", name)
+
+
+def assert_passes(work, name):
     mine = Stage(find(name), "mine", work)
     saved = modules_in(work / mine.lesson.id)
     files = [test for test in mine.lesson.folder.glob("test_*.py") if "kafka" not in test.name]

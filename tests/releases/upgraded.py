@@ -1,4 +1,4 @@
-"""Today's shop, started on the databases and the queues that release 1 left."""
+"""Today's shop, started on the databases and the queues that an earlier release left."""
 
 import json
 import subprocess
@@ -13,7 +13,7 @@ from sqlalchemy import MetaData, select
 from app import create_app
 from app.audit import audit
 from steps.database import db
-from steps.orders.models import Order, orders
+from steps.orders.models import Order, Refund, orders
 from tests.real.shop import OnlyTheseSettings, clean_environment
 from workshop.course.stages import python
 from workshop.servers import wait_until
@@ -50,7 +50,7 @@ class Upgraded:
 
     @contextmanager
     def working(self, seconds_later):
-        """Run a worker, that long after release 1 stopped."""
+        """Run a worker, that long after the earlier release stopped."""
         shift_s = self.saved["time"] + seconds_later - time.time()
         ours = {f"SAGASHOP_{name.upper()}": str(value) for name, value in self.settings.items()}
         command = python(str(Path(__file__).with_name("worker.py")), str(shift_s))
@@ -78,6 +78,22 @@ class Upgraded:
 
     def pending(self):
         return {name for name, outcome in self.outcomes().items() if outcome == "pending"}
+
+    def answer_the_bank(self):
+        """Each customer whose challenge was open during the upgrade approves it."""
+        for name, order in self.orders.items():
+            if order["ends"] == "waits":
+                self.client.post(self.read(name)["next_action"]["url"], data={"answer": "approve"})
+
+    def money_has_gone_back(self):
+        """Whether each order shows the refunds and disputes that were on their way."""
+        with orders.read() as session:
+            unfinished = session.scalar(select(Refund.id).where(Refund.due_at.is_not(None)))
+            return not unfinished and all(
+                getattr(session.get_one(Order, order["id"]), column) == order.get(column, 0)
+                for order in self.orders.values()
+                for column in ("refunded_cents", "disputed_cents")
+            )
 
     def mailed(self):
         """The orders whose confirmation the mail server has accepted."""
