@@ -8,7 +8,7 @@ from celery import Celery, chain
 from sqlalchemy import create_engine, select, update
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, sessionmaker
 
-from sagalab.plugin.lab import Lab
+from sagalab import Lab
 from workshop.servers import Postgres
 
 TARGETS_S = {"SQLite": 10, "PostgreSQL": 60}

@@ -4,13 +4,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple, TypeVar
-
-from sagalab.effects import Effect
+from typing import NamedTuple, NewType, TypeVar
 
 E = TypeVar("E", bound=BaseException)
 
 ALWAYS = math.inf
+
+# Tests name a fault by its effect, not by a task's name, so that any correct code passes.
+Effect = NewType("Effect", str)
+
+TRANSACTION = Effect("TRANSACTION")  # a transaction that may write begins
+WRITE = Effect("WRITE")  # a transaction makes its first write, perhaps after some reads
+COMMIT = Effect("COMMIT")  # a transaction that changed something commits
+PUBLISH = Effect("PUBLISH")  # a message goes to the broker
 
 
 class NeverSettles(AssertionError):

@@ -1,4 +1,4 @@
-from sagalab.faults import Fault
+from sagalab import Fault
 from workshop.course.marks import red_before
 from workshop.lab import MONEY_RETURNED
 
@@ -39,7 +39,7 @@ def test_a_refund_that_is_retried_after_its_key_is_forgotten_is_paid_once(shop):
     shop.run()
 
     with shop.workers("payments").down():
-        shop.world.skip(TWO_DAYS)
+        shop.scheduler.skip(TWO_DAYS)
     shop.settle()
 
     assert_refunded(shop, order, 500)

@@ -20,7 +20,7 @@ from app.audit import Finding, audit
 from app.catalogue import NewProduct, add_product
 from app.migrate import DATABASES, migrate
 from app.settings import Settings
-from sagalab.history import Entry, History
+from sagalab import Entry, History
 from steps.database import db
 from steps.orders.models import Order, orders
 from steps.orders.requests import ItemRequest, OrderRequest

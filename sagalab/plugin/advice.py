@@ -3,7 +3,7 @@
 from collections import Counter
 
 from sagalab.plugin.trial import Trial
-from sagalab.schedules import Run
+from sagalab.search.schedules import Run
 
 PATTERNS = {
     "key": (

@@ -10,7 +10,7 @@ from itertools import permutations
 
 from sagalab.plugin.plan import Plan
 from sagalab.plugin.trial import Trial
-from sagalab.schedules import Scenario
+from sagalab.search.schedules import Scenario
 
 
 def scenarios(plan: Plan, name: str) -> list[Scenario[Trial]]:

@@ -8,11 +8,11 @@ from pathlib import Path
 from textwrap import fill, indent
 from typing import Any
 
-from sagalab import frames
 from sagalab.plugin.advice import advice
 from sagalab.plugin.report import Report
 from sagalab.plugin.trial import Trial
-from sagalab.schedules import Option, Run
+from sagalab.runtime import frames
+from sagalab.search.schedules import Option, Run
 
 OTHERS_SHOWN = 8
 

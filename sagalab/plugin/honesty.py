@@ -7,8 +7,8 @@ from traceback import format_exception
 from typing import NamedTuple
 
 from sagalab.plugin.trial import Trial
-from sagalab.plugin.watch import LabError
-from sagalab.schedules import Run
+from sagalab.runtime.watch import LabError
+from sagalab.search.schedules import Run
 
 VALUES = re.compile(r" set [^;]*|[\w-]*\d[\w-]*")  # a factory in `given` may make new ones
 ADVICE = "Does `given` make each fake afresh, and empty each cache or global that the code fills?"

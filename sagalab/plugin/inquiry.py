@@ -7,17 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
-from sagalab import schedules
-from sagalab.explorer import Search, explore, quietly
 from sagalab.faults import Blocked
 from sagalab.plugin import arrivals, failure, honesty, names
-from sagalab.plugin.app_system import AppSystem
 from sagalab.plugin.plan import RACES, Plan
+from sagalab.plugin.real_app import RealDatabaseApp
 from sagalab.plugin.report import Report
 from sagalab.plugin.trial import Trial
-from sagalab.plugin.watch import LabError, current_watch
-from sagalab.process import Unrepeatable
-from sagalab.schedules import BadSchedule, Run
+from sagalab.runtime.execution import Unrepeatable
+from sagalab.runtime.watch import LabError, current_watch
+from sagalab.search import schedules
+from sagalab.search.explorer import Search, explore, quietly
+from sagalab.search.schedules import BadSchedule, Run
 
 DRAWN_OUT = ("outage", "stall", "delay", "outrun")  # a plainer fault often does the same damage
 
@@ -70,21 +70,21 @@ class Inquiry:
         if current_watch:
             raise LabError("One search is running already.")
         with ExitStack() as stack:
-            system = AppSystem(self.plan, stack)
+            app = RealDatabaseApp(self.plan, stack)
             try:
-                trial = stack.enter_context(Trial(system))
-                stack.callback(trial.world.strands.abandon)
+                trial = stack.enter_context(Trial(app))
+                stack.callback(trial.scheduler.strands.abandon)
                 yield trial
             except LabError as error:
                 raise error.with_traceback(None) from error.__cause__  # its text names the place
             except Unrepeatable as error:
-                raise system.watch.error or LabError(f"{error} {honesty.ADVICE}") from None
+                raise app.watch.error or LabError(f"{error} {honesty.ADVICE}") from None
             except (BadSchedule, Blocked) as error:
-                raise system.watch.error or LabError(str(error)) from None
+                raise app.watch.error or LabError(str(error)) from None
 
     def _play(self, trial: Trial, name: str) -> Run[Trial]:
         __tracebackhide__ = True
-        scenario, schedule = schedules.read(name, self.scenarios)
+        scenario, schedule = schedules.read_schedule(name, self.scenarios)
         trial.watch.tells_reads = any(step.fault in RACES for step in schedule)
         run = schedules.replay(trial, scenario, schedule, Trial.judge)
         if trial.watch.error:
@@ -127,7 +127,7 @@ class Inquiry:
             self.report.stopped = f"The search stopped at this failure, among those of {most}."
 
     def _observe(self, run: Run[Trial]) -> None:
-        watch, name = run.simulation.watch, schedules.write(run.scenario, run.schedule)
+        watch, name = run.simulation.watch, schedules.write_schedule(run.scenario, run.schedule)
         if watch.error:
             raise watch.error
         self.tried.add(name)
@@ -156,7 +156,7 @@ class Inquiry:
 
     def _fail(self, run: Run[Trial]) -> NoReturn:
         __tracebackhide__ = True
-        name = schedules.write(run.scenario, run.schedule)
+        name = schedules.write_schedule(run.scenario, run.schedule)
         if not run.damage:
             raise LabError(f"{name} was broken once, and sound when repeated. {honesty.ADVICE}")
         others = [each for each in sorted(self.broken, key=self.broken.__getitem__) if each != name]

@@ -11,7 +11,7 @@ from sagalab.plugin import names
 from sagalab.plugin.inquiry import Inquiry
 from sagalab.plugin.plan import DAY_S, Plan
 from sagalab.plugin.report import Report
-from sagalab.plugin.stand_in import Errors, StandIn
+from sagalab.services.stand_in import Errors, StandIn
 
 T = TypeVar("T")
 

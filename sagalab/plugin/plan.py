@@ -10,8 +10,8 @@ from typing import Any
 from celery import Celery
 
 from sagalab.faults import Fault
-from sagalab.plugin.watch import LabError
-from sagalab.schedules import STALLS
+from sagalab.runtime.watch import LabError
+from sagalab.search.schedules import STALLS
 
 DAY_S = 86_400
 RACES = ("next-request", "overtake", "stall", "overlap", "outrun")

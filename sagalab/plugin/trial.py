@@ -8,14 +8,14 @@ from typing import Any
 
 import pytest
 
-from sagalab import errors, process
-from sagalab.broker import numbered_task_ids
+from sagalab.celery.broker import numbered_task_ids
 from sagalab.faults import Fault, Point, Stall
-from sagalab.plugin.app_system import AppSystem
-from sagalab.plugin.app_world import AppWorld
-from sagalab.plugin.watch import LabError
-from sagalab.simulation import Simulation
-from sagalab.world import Chooser
+from sagalab.plugin.open_ended import OpenEndedScheduler
+from sagalab.plugin.real_app import RealDatabaseApp
+from sagalab.runtime import errors, execution
+from sagalab.runtime.watch import LabError
+from sagalab.scheduler.loop import Chooser
+from sagalab.scheduler.simulation import Simulation
 
 BROKEN = "broken"
 
@@ -25,15 +25,15 @@ class Crashed(ConnectionResetError):
 
 
 class Trial(Simulation):
-    world: AppWorld
+    scheduler: OpenEndedScheduler
 
-    def __init__(self, system: AppSystem) -> None:
-        self.system, self.plan, self.watch = system, system.plan, system.watch
+    def __init__(self, app: RealDatabaseApp) -> None:
+        self.app, self.plan, self.watch = app, app.plan, app.watch
         self._run = ExitStack()
         self.results: list[object] = []
         self.raised: dict[int, BaseException] = {}  # by the function's place in `when`
         self.failure: BaseException | None = None  # what `then` raised
-        super().__init__(system, AppWorld(system))
+        super().__init__(app, OpenEndedScheduler(app))
         self._exit.callback(self._run.close)
 
     def reset(self, chooser: Chooser | None = None, told: bool = True) -> None:
@@ -42,17 +42,17 @@ class Trial(Simulation):
         self._last_places: dict[object, str] = {}  # by process
         self._run.close()
         self._run.enter_context(numbered_task_ids())
-        self._run.enter_context(process.seeded())
+        self._run.enter_context(execution.seeded())
 
     def play(
         self, order: list[int], last_is_late: bool = False, newest_first: bool = False
     ) -> None:
         """With `last_is_late`, all that the others start has ended before the last one comes."""
-        self.system.restore()
+        self.app.restore()
         self.results, self.raised, self.failure = [None] * len(order), {}, None
         self.plan.given()
-        self._run.enter_context(self.system.exposed())
-        self.world.newest_first = newest_first
+        self._run.enter_context(self.app.exposed())
+        self.scheduler.newest_first = newest_first
         self.clients += [partial(self._request, number) for number in order]
         while self.clients:
             if last_is_late and len(self.clients) == 1:
@@ -61,7 +61,7 @@ class Trial(Simulation):
                 self.next_client()
 
     def judge(self) -> Iterator[tuple[str, str]]:
-        self.system.cover()
+        self.app.cover()
         if self.watch.error or self.watch.void:
             return
         then = self.plan.then
@@ -86,27 +86,27 @@ class Trial(Simulation):
         name = str(getattr(function, "__name__", "request"))
         return name if name.isidentifier() else "request"
 
-    def _choose(self, chooser: Chooser, point: Point, live: Any) -> Fault | Stall | None:
-        place = self._place(point, live) if self.world.told else ""
-        if fault := chooser(point, live):
-            self.world.calm_at = max(self.world.calm_at, self.now)
+    def _choose(self, chooser: Chooser, point: Point, process: Any) -> Fault | Stall | None:
+        place = self._place(point, process) if self.scheduler.told else ""
+        if fault := chooser(point, process):
+            self.scheduler.calm_at = max(self.scheduler.calm_at, self.now)
             self.places.append(place)
         return fault
 
-    def _place(self, point: Point, live: Any) -> str:
+    def _place(self, point: Point, process: Any) -> str:
         """A decorator commits when its function has returned, so the last statement says more."""
-        here, last = errors.where(), self._last_places.get(live, "")
+        here, last = errors.where(), self._last_places.get(process, "")
         elsewhere = here.rpartition(":")[0] != last.rpartition(":")[0]
         if last and elsewhere and point.kind in ("commit", "finish"):
             return last
-        self._last_places[live] = here
+        self._last_places[process] = here
         return here
 
     def _request(self, number: int) -> None:
         name = self.name_of(number)
         actor = f"web {number + 1}" if len(self.plan.when) > 1 else "web"
-        self.world.tell(actor, f"{name} starts", "event")
-        work = process.Work(actor, name, partial(self._call, number, self.plan.when[number]))
+        self.scheduler.tell(actor, f"{name} starts", "event")
+        work = execution.Work(actor, name, partial(self._call, number, self.plan.when[number]))
         if not self._serve(work, once=True):
             self.results[number] = Crashed("the web process died before it answered")
 
@@ -115,7 +115,7 @@ class Trial(Simulation):
             self.results[number] = function()
         except (Exception, pytest.fail.Exception) as error:
             self.results[number] = self.raised[number] = error
-            process.ask("note", f"{self.name_of(number)} failed ({errors.summary(error)})")
+            execution.ask("note", f"{self.name_of(number)} failed ({errors.summary(error)})")
             errors.keep(error)
         return True
 

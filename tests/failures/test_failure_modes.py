@@ -39,7 +39,7 @@ def shop(shop):
 
 
 def sent(shop, task):
-    return sum(each.content.name == task for each in shop.world.sent)
+    return sum(each.content.name == task for each in shop.scheduler.sent)
 
 
 def test_thirty_posts_with_one_key_are_one_order(shop):
@@ -177,7 +177,7 @@ def add_outbox_row(shop, **values):
 def test_an_outbox_row_that_appears_with_a_lower_id_is_still_published(shop):
     order = shop.buy()
     shop.wait(5)
-    payload = shop.harness.celery.signature("orders.purge")
+    payload = shop.under_test.celery.signature("orders.purge")
     add_outbox_row(shop, id=-1, order_id=order.id, payload=payload)
 
     shop.wait(5)

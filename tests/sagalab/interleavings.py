@@ -14,13 +14,12 @@ from celery import Celery
 from sqlalchemy import Column, ForeignKey, Integer, MetaData, Table, create_engine, event
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from sagalab.effects import Effect
-from sagalab.explorer import Search, explore
-from sagalab.faults import Point
-from sagalab.harness import Harness
-from sagalab.process import ask
-from sagalab.schedules import Scenario
-from sagalab.simulation import Simulation
+from sagalab.faults import Effect, Point
+from sagalab.runtime.execution import ask
+from sagalab.scheduler.in_memory_app import InMemoryApp
+from sagalab.scheduler.simulation import Simulation
+from sagalab.search.explorer import Search, explore
+from sagalab.search.schedules import Scenario
 from workshop.servers import wait_until
 
 PAUSE = Effect("PAUSE")
@@ -71,7 +70,7 @@ def process(engine, work, who, at=None, pause=None):
 class InTheLab:
     def __init__(self):
         self.engine = create_engine("sqlite:///never-opened.sqlite")
-        self.harness = Harness(Celery(set_as_current=False, fixups=[]), span_s=60)
+        self.harness = InMemoryApp(Celery(set_as_current=False, fixups=[]), span_s=60)
         self.harness.add_database("shop", self.engine)
         self.harness.prepare(lambda: (tables.create_all(self.engine), fill(self.engine)))
 
@@ -86,7 +85,7 @@ class InTheLab:
 
             def stop():
                 pause()
-                waited.append(bool(lab.world.strands.waiting))
+                waited.append(bool(lab.scheduler.strands.waiting))
 
             lab.race(before=PAUSE, meanwhile=meanwhile)
             results[0] = lab.request("first", partial(process, self.engine, first, 1, at, stop))

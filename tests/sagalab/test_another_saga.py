@@ -9,11 +9,11 @@ from celery import Celery
 from kombu.exceptions import OperationalError
 from sqlalchemy import create_engine, text
 
-from sagalab.explorer import Search, explore
-from sagalab.harness import Harness
-from sagalab.process import Unrepeatable
-from sagalab.schedules import Scenario
-from sagalab.simulation import Simulation
+from sagalab.runtime.execution import Unrepeatable
+from sagalab.scheduler.in_memory_app import InMemoryApp
+from sagalab.scheduler.simulation import Simulation
+from sagalab.search.explorer import Search, explore
+from sagalab.search.schedules import Scenario
 
 
 def booking(ticket_of):
@@ -34,7 +34,7 @@ def booking(ticket_of):
         with suppress(OperationalError):  # a web framework would answer 500
             book.delay()
 
-    harness = Harness(celery, span_s=60)
+    harness = InMemoryApp(celery, span_s=60)
     harness.add_database("seats", engine)
     harness.prepare(lambda: write("CREATE TABLE seats (ticket PRIMARY KEY)"))
     return harness, Scenario("one-seat", lambda trip: trip.request("ask", ask, key="ask"))

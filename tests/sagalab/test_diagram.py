@@ -1,8 +1,8 @@
 import re
 from xml.etree import ElementTree
 
-from sagalab.canvas import WIDTH
-from sagalab.diagram import Line, draw, parties
+from sagalab.story.canvas import WIDTH
+from sagalab.story.diagram import Line, draw, parties
 
 DUAL_WRITE = [
     Line(1, "lab", "the broker goes down", "fault", ""),

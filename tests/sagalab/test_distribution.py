@@ -120,7 +120,7 @@ def test_a_replay_that_finds_nothing_says_why(example, name, code, told):
 
 def test_a_suite_without_the_fixture_does_not_even_import_celery(example, tmp_path):
     test = (
-        "import sys\ndef test_alone():\n    assert not {'celery', 'sagalab.world'} & {*sys.modules}"
+        "import sys\ndef test_alone():\n    assert not {'celery', 'sagalab.api'} & {*sys.modules}"
     )
     (tmp_path / "test_alone.py").write_text(test)
 

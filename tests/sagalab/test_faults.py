@@ -9,11 +9,12 @@ from kombu.exceptions import OperationalError
 from sqlalchemy import create_engine, text
 from sqlalchemy.exc import DBAPIError
 
-from sagalab import schedules, watchdog
-from sagalab.explorer import Search, explore
-from sagalab.harness import Harness
-from sagalab.schedules import Scenario
-from sagalab.simulation import Simulation
+from sagalab.runtime import watchdog
+from sagalab.scheduler.in_memory_app import InMemoryApp
+from sagalab.scheduler.simulation import Simulation
+from sagalab.search import schedules
+from sagalab.search.explorer import Search, explore
+from sagalab.search.schedules import Scenario
 
 
 class App:
@@ -29,7 +30,7 @@ class App:
 
         self.task = task
         celery.conf.beat_schedule = {"work": {"task": "work", "schedule": 5}} if beat else {}
-        self.harness = Harness(celery, span_s=60)
+        self.harness = InMemoryApp(celery, span_s=60)
         self.harness.add_database("seats", self.engine)
         self.harness.prepare(lambda: self.run("CREATE TABLE seats (id INTEGER PRIMARY KEY)"))
 

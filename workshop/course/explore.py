@@ -12,9 +12,8 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
-from sagalab import explorer, schedules
-from sagalab.explorer import Report, Search, faults_in
-from sagalab.process import Unrepeatable
+import sagalab
+from sagalab import Findings, Search, Unrepeatable, faults_in
 from workshop.course.options import stage_options
 from workshop.course.results import traceback_of
 from workshop.course.stages import Stage
@@ -32,15 +31,15 @@ def explore_shop(
     names: Sequence[str] = (),
     sample: int | None = None,
     seed: int = 0,
-    progress: explorer.Progress = lambda done, more: None,
+    progress: sagalab.Progress = lambda done, more: None,
     compact: bool = False,
-) -> Report:
+) -> Findings:
     """One job explores this process's stage. More are new processes, which switch to `stage`."""
     if stage and jobs == 1:
         stage.activate()
     chosen = [scenario for scenario in SCENARIOS if scenario.name in (names or NAMES)]
     search = Search(partial(open_shop, compact), judge, faults, sample, seed)
-    report = explorer.explore(search, chosen, progress, jobs, stage.activate if stage else None)
+    report = sagalab.explore(search, chosen, progress, jobs, stage.activate if stage else None)
     report.complete &= len(chosen) == len(SCENARIOS)
     return report
 
@@ -141,7 +140,7 @@ def _changes_the_shop(stage: Stage) -> bool:
 
 
 def _summarise(
-    report: Report,
+    report: Findings,
     faults: int,
     shortest: str | None,
     stage: Stage | None,
@@ -171,10 +170,10 @@ def _tell(
 ) -> int:
     """Replay one schedule. The result is the exit code."""
     try:
-        scenario, schedule = schedules.read(text, SCENARIOS)
-        with explorer.quietly(), open_shop(compact) as shop:
-            run = schedules.replay(shop, scenario, schedule, judge)
-    except schedules.BadSchedule as error:
+        scenario, schedule = sagalab.read_schedule(text, SCENARIOS)
+        with sagalab.quietly(), open_shop(compact) as shop:
+            run = sagalab.replay(shop, scenario, schedule, judge)
+    except sagalab.BadSchedule as error:
         raise click.BadParameter(str(error), param_hint="--replay") from None
     story = shop.history.story()
     if as_json:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from workshop.course.catalogue import Lesson, Promise, find, numbered
 
 if TYPE_CHECKING:
-    from sagalab.schedules import Option
+    from sagalab import Option
 
 ANY_FAULT, NO_FAULT = "any", "none"
 NEVER_RIGHT = ("never settles", "exits")  # every promise rules these out

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sagalab.errors import Raised
+    from sagalab import Raised
 
 ANSWERS = ("Refused", "Undone", "StaleCount")  # the exceptions by which a step says no
 

@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from sagalab import explorer, schedules
-from sagalab.process import Tree
-from sagalab.schedules import Option
+import sagalab
+from sagalab import Option, Tree
 from workshop.course.catalogue import CourseError, Lesson
 from workshop.course.promises import ANY_FAULT, Promised, promised
 from workshop.course.results import Breach, traceback_of
@@ -22,26 +21,26 @@ def first_breach(lesson: Lesson, progress: Progress = lambda scenario, more: Non
     others = [each for each in SCENARIOS if each not in scenarios]
     memory: dict[str, Tree] = {}
     faults: dict[str, list[Option]] = {}
-    with explorer.quietly(), open_shop() as shop:
+    with sagalab.quietly(), open_shop() as shop:
         if impossible := [each for each in scenarios if not each.possible(shop)]:
             return _missing(impossible[0])
         others = [each for each in others if each.possible(shop) and _matters(lesson, each)]
         for scenario in sorted([*scenarios, *others], key=SCENARIOS.index):
-            shop.world.memory = memory
-            run = schedules.Run(shop, scenario).play(judge, told=False)
+            shop.scheduler.memory = memory
+            run = sagalab.Run(shop, scenario).play(judge, told=False)
             if any(each.kind in promised(lesson, scenario.name, None) for each in run.damage):
                 return _told(lesson, shop, scenario.name)
             faults[scenario.name] = [each for each in run.options if _tried(lesson, scenario, each)]
             progress("", 1)
     for scenario in scenarios:
         for kinds, steps in _by_promise(lesson, scenario, faults[scenario.name]).items():
-            search = explorer.Search(open_shop, partial(_damage, kinds), stop_at_first=True)
+            search = sagalab.Search(open_shop, partial(_damage, kinds), stop_at_first=True)
             narrowed = replace(scenario, tries=partial(_is_among, steps))
-            report = explorer.explore(
+            report = sagalab.explore(
                 search, [narrowed], partial(_relay, progress, scenario), memory=memory
             )
             for example in report.examples.values():
-                with explorer.quietly(), open_shop() as shop:
+                with sagalab.quietly(), open_shop() as shop:
                     return _told(lesson, shop, example)
     return None
 
@@ -65,16 +64,16 @@ def _tried(lesson: Lesson, scenario: ShopScenario, fault: Option) -> bool:
 
 def _by_promise(
     lesson: Lesson, scenario: ShopScenario, faults: list[Option]
-) -> dict[Promised, set[schedules.Step]]:
+) -> dict[Promised, set[sagalab.Step]]:
     """One search judges all its schedules alike, so faults are grouped by what they may do."""
-    groups: dict[Promised, set[schedules.Step]] = {}
+    groups: dict[Promised, set[sagalab.Step]] = {}
     for fault in faults:
         if kinds := promised(lesson, scenario.name, fault):
             groups.setdefault(kinds, set()).add(fault.step)
     return groups
 
 
-def _is_among(steps: set[schedules.Step], fault: Option) -> bool:
+def _is_among(steps: set[sagalab.Step], fault: Option) -> bool:
     return fault.step in steps
 
 
@@ -89,8 +88,8 @@ def _relay(progress: Progress, scenario: ShopScenario, done: int, more: int) -> 
 
 def _told(lesson: Lesson, shop: Shop, schedule: str) -> Breach:
     """The schedule once more, with none of the explorer's short cuts, to hear its story."""
-    shop.world.memory = None
-    run = schedules.replay(shop, *schedules.read(schedule, SCENARIOS), judge)
+    shop.scheduler.memory = None
+    run = sagalab.replay(shop, *sagalab.read_schedule(schedule, SCENARIOS), judge)
     kinds = promised(lesson, run.scenario.name, run.taken[0] if run.taken else None)
     run.damage = [each for each in run.damage if each.kind in kinds] or run.damage
     broken = next(filter(None, (kinds.broken_by(each.kind) for each in run.damage)), None)
@@ -106,7 +105,7 @@ def _told(lesson: Lesson, shop: Shop, schedule: str) -> Breach:
     )
 
 
-def _verdict(run: schedules.Run[Shop]) -> str:
+def _verdict(run: sagalab.Run[Shop]) -> str:
     return "\n".join(f"{each.kind.capitalize()}: {each.text.rstrip('.')}." for each in run.damage)
 
 

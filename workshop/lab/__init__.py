@@ -3,7 +3,7 @@
 Nothing here imports the app, because a lesson's stage is chosen first.
 """
 
-from sagalab.faults import ALWAYS, NeverSettles
+from sagalab import ALWAYS, NeverSettles
 from workshop.lab.effects import (
     CARD_TRIED,
     COMMIT,

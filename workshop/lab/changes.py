@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sagalab.stores import Change, Row, Version
+from sagalab import Change, Row, Version
 from steps.money import dollars
 from steps.tables import InboxColumns
 from tasks.plan import STEPS, UNDOS

@@ -1,10 +1,10 @@
 """The effects by which a test of the shop names a fault."""
 
-from sagalab.effects import COMMIT as COMMIT
-from sagalab.effects import PUBLISH as PUBLISH
-from sagalab.effects import TRANSACTION as TRANSACTION
-from sagalab.effects import WRITE as WRITE
-from sagalab.effects import Effect as Effect
+from sagalab import COMMIT as COMMIT
+from sagalab import PUBLISH as PUBLISH
+from sagalab import TRANSACTION as TRANSACTION
+from sagalab import WRITE as WRITE
+from sagalab import Effect as Effect
 
 # The shop's commits.
 ORDER_SAVED = Effect("ORDER_SAVED")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from sagalab.world import Chooser
+from sagalab import Chooser
 
 
 @dataclass

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from itertools import permutations
 from typing import TYPE_CHECKING
 
-from sagalab.moments import seconds
-from sagalab.stores import Row
+from sagalab import Row, seconds
 
 if TYPE_CHECKING:
     from workshop.lab.shop import Shop
@@ -70,7 +69,7 @@ def _has_cause(shop: Shop, order: Row) -> bool:
         case reason if reason in shop.expected.causes:
             return True
         case "card_declined":
-            card = shop.world.facts.get("card", order["payment_method"])
+            card = shop.scheduler.facts.get("card", order["payment_method"])
             return card in (DECLINED_CARD, UNCAPTURABLE_CARD)
         case "customer_cancelled":
             return any(asked.id == order["id"] for asked, _ in shop.cancels)

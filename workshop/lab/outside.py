@@ -6,8 +6,7 @@ from typing import Protocol
 from flask import Flask
 
 from app.webhooks import signatures
-from sagalab.simulation import Simulation
-from sagalab.stores import Row
+from sagalab import Row, Simulation
 from steps.payments.challenges import read_challenges
 from steps.provider import DisputeStatus
 from steps.sandbox import bank, refunds
@@ -93,4 +92,4 @@ class Outside:
         return counts
 
     def _tell(self, order: Purchase, text: str, actor: str = "provider") -> None:
-        self.shop.world.tell(actor, text, "event", subject=order.id or "")
+        self.shop.scheduler.tell(actor, text, "event", subject=order.id or "")

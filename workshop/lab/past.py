@@ -17,10 +17,10 @@ EACH = 500  # confirmed, and as many cancelled: the largest batch that is likely
 
 def fill(shop: Shop) -> None:
     """The orders are for nothing and cost nothing, so the stock and the ledger stay as they are."""
-    told, shop.world.told = shop.world.told, False
-    shop.world.observe("past", partial(_write, shop))
-    shop.world.told = told
-    shop.world.tell("lab", f"the shop has finished {2 * EACH:,} orders before today", "event")
+    told, shop.scheduler.told = shop.scheduler.told, False
+    shop.scheduler.observe("past", partial(_write, shop))
+    shop.scheduler.told = told
+    shop.scheduler.tell("lab", f"the shop has finished {2 * EACH:,} orders before today", "event")
 
 
 def _write(shop: Shop) -> None:

@@ -12,10 +12,7 @@ from flask.testing import FlaskClient
 from werkzeug.test import TestResponse
 
 from app.audit import Finding, audit
-from sagalab.process import in_process
-from sagalab.simulation import Part, Simulation
-from sagalab.stores import Row
-from sagalab.world import Chooser
+from sagalab import Chooser, Part, Row, Simulation, in_process
 from steps.inventory import restock
 from tasks.services import SERVICES
 from workshop.lab import wiring
@@ -80,7 +77,10 @@ class Shop(Simulation):
         self.app, harness = wiring.build(**settings)
         super().__init__(harness)
         self.settings = self.app.extensions["settings"]
-        self.provider, self.mail = Part(self.world, "provider"), Part(self.world, "mail server")
+        self.provider, self.mail = (
+            Part(self.scheduler, "provider"),
+            Part(self.scheduler, "mail server"),
+        )
         self.outside = Outside(self, self.app)
 
     def reset(self, chooser: Chooser | None = None, told: bool = True) -> None:
@@ -129,16 +129,16 @@ class Shop(Simulation):
         self.purchases.append(purchase)
         if reply and (reply.replayed or reply.status != 202):
             said = "the first reply is sent again" if reply.replayed else f"answered {reply.status}"
-            self.world.tell("web", said, "event", subject=order_id or "")
+            self.scheduler.tell("web", said, "event", subject=order_id or "")
         return purchase
 
     def cancel(self, order: Purchase) -> int | None:
         """The HTTP status, or None if the web process died."""
-        self.world.tell("web", "the customer asks to cancel", "event", subject=order.id or "")
+        self.scheduler.tell("web", "the customer asks to cancel", "event", subject=order.id or "")
         reply = self._post("cancel", f"/api/orders/{order.id}/cancel", None, {})
         if reply:
             verdict = "accepted" if reply.status == 202 else f"refused with {reply.status}"
-            self.world.tell("web", f"the cancel is {verdict}", "event", subject=order.id or "")
+            self.scheduler.tell("web", f"the cancel is {verdict}", "event", subject=order.id or "")
         self.cancels.append((order, reply and reply.status))
         return reply and reply.status
 
@@ -158,15 +158,15 @@ class Shop(Simulation):
         reply = self._post("refund", f"/api/ops/orders/{order.id}/refunds", body, headers)
         if reply and reply.status != 202:
             said = f"the refund is refused with {reply.status}"
-            self.world.tell("web", said, "event", subject=order.id or "")
+            self.scheduler.tell("web", said, "event", subject=order.id or "")
         return reply and reply.status
 
     def restock(self, sku: str, quantity: int) -> None:
-        self.world.tell("web", f"a delivery of {quantity} {sku} is entered", "event")
+        self.scheduler.tell("web", f"a delivery of {quantity} {sku} is entered", "event")
         self.do(partial(restock.restock, sku, quantity))
 
     def recount(self, sku: str, available: int, version: int) -> None:
-        self.world.tell("web", f"a count of {available} {sku} is entered", "event")
+        self.scheduler.tell("web", f"a count of {available} {sku} is entered", "event")
         self.do(partial(restock.recount, sku, available, version))
 
     def do(self, action: Callable[[], Any]) -> Any:
@@ -180,7 +180,7 @@ class Shop(Simulation):
 
     def send(self, task: str, *args: Any, **kwargs: Any) -> None:
         """Put a message on the queue, as another program might."""
-        self.harness.celery.send_task(task, args, kwargs)
+        self.under_test.celery.send_task(task, args, kwargs)
 
     # What people see
 
@@ -201,9 +201,9 @@ class Shop(Simulation):
 
     def statement(self, order: Purchase | None = None) -> list[str]:
         """Each of "authorized", "captured", "refunded" and "voided", as it happened."""
-        ledger = self.harness.databases["sandbox"]
+        ledger = self.under_test.databases["sandbox"]
         versions = [
-            self.harness.stores[ledger],
+            self.under_test.stores[ledger],
             *(each.stores[ledger] for each in self.history.entries),
         ]
         changes = (pair for pair in pairwise(versions) if pair[0] is not pair[1])
@@ -221,7 +221,7 @@ class Shop(Simulation):
         return [SimpleNamespace(**row) for row in rows if not row["closed_at"]]
 
     def findings(self) -> list[Finding]:
-        return self.world.observe("audit", self._audit)  # type: ignore[no-any-return]
+        return self.scheduler.observe("audit", self._audit)  # type: ignore[no-any-return]
 
     def assert_books_balance(self) -> None:
         __tracebackhide__ = True

@@ -19,10 +19,7 @@ from app import create_app
 from app.catalogue import NewProduct, add_product
 from app.migrate import migrate
 from app.settings import Settings
-from sagalab.errors import keep, summary
-from sagalab.harness import Harness
-from sagalab.process import ask
-from sagalab.remote import Call, Remote
+from sagalab import Call, InMemoryApp, Remote, ask, keep, summary
 from steps.database import db
 from steps.provider import Rejected, Unclear
 from steps.sandbox.models import KeyRow, sandbox
@@ -100,7 +97,7 @@ class ServedQueues(Queues):
 
 
 @cache
-def build(**overrides: Any) -> tuple[Flask, Harness]:
+def build(**overrides: Any) -> tuple[Flask, InMemoryApp]:
     """One app for each choice of settings. Neither the environment nor `.env` is read."""
     if unknown := overrides.keys() - Settings.model_fields.keys():
         raise TypeError(f"There is no setting {', '.join(sorted(unknown))}.")
@@ -120,7 +117,7 @@ def build(**overrides: Any) -> tuple[Flask, Harness]:
         celery.amqp.queues_cls = ServedQueues
         celery.amqp.queues = celery.conf.task_queues  # Celery builds them again, with that class
     deadline_s = max(settings.hold_s, settings.saga_timeout_s)
-    harness = Harness(celery, span_s=deadline_s + 5 * settings.resend_after_s)
+    harness = InMemoryApp(celery, span_s=deadline_s + 5 * settings.resend_after_s)
     with app.app_context():
         for name, engine in sorted(db.engines.items(), key=lambda item: item[0] != "orders"):
             harness.add_database(name or "orders", engine, describe, outside=name == "sandbox")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from sagalab.history import WORTH_TELLING_S, duration
+from sagalab import WORTH_TELLING_S, duration
 from steps.money import dollars
 from tasks.services import SERVICES
 

@@ -17,7 +17,7 @@ from workshop.orphans import end_with
 from workshop.pages.stories import STORIES
 
 if TYPE_CHECKING:
-    from sagalab.schedules import Option
+    from sagalab import Option
 
 THEN = "; then "
 
@@ -27,7 +27,7 @@ def simulate(scenario_name: str, fault: str) -> dict[str, Any]:
 
     `fault` is a label, several joined by THEN, or the steps of a schedule, each after a slash.
     """
-    from sagalab.schedules import Audit, Run, Scenario, read
+    from sagalab import Audit, Run, Scenario, read_schedule
     from workshop.lab.scenarios import SCENARIOS, judge  # only now, since they import the app
     from workshop.lab.shop import Shop
     from workshop.pages.scenes import scenes_of
@@ -47,7 +47,7 @@ def simulate(scenario_name: str, fault: str) -> dict[str, Any]:
 
         scenario, audit = Scenario(scenario_name, play, possible=possible), books
     else:
-        scenario, _ = read(scenario_name, SCENARIOS)
+        scenario, _ = read_schedule(scenario_name, SCENARIOS)
     with Shop() as shop:
         if not scenario.possible(shop):
             return {"error": "The shop cannot do this yet."}

@@ -83,7 +83,7 @@ def _traced(shop: Shop) -> Harm:
         for span in exporter.get_finished_spans()
         if span.name == "POST /api/orders" or "order.ref" in (span.attributes or ())
     }
-    shop.world.tell("lab", f"traces that hold a part of this order: {len(traces)}", "event")
+    shop.scheduler.tell("lab", f"traces that hold a part of this order: {len(traces)}", "event")
     if len(traces) > 1:
         yield "trace broken", "the request's trace ends at the outbox"
 
@@ -94,7 +94,7 @@ def _bad_row(shop: Shop) -> Harm:
 
     with shop.app.app_context(), orders.begin() as session:
         session.add(OutboxRow(order_id="broken", payload={"not": "a signature"}))
-    shop.world.tell("lab", "a row that can never be published gets into the outbox", "fault")
+    shop.scheduler.tell("lab", "a row that can never be published gets into the outbox", "fault")
     with shop.broker.down():
         order = shop.buy()
     shop.wait(10)
@@ -102,7 +102,7 @@ def _bad_row(shop: Shop) -> Harm:
         yield "blocked", "the relay stops at the bad row, and sends nothing behind it"
     for letter in shop.dead_letters():
         if letter.order_id == "broken":  # parking it is the cure, and the rest is for a person
-            shop.world.tell("lab", "an operator dismisses the parked row", "event")
+            shop.scheduler.tell("lab", "an operator dismisses the parked row", "event")
             with shop.app.app_context(), orders.begin() as session:
                 dead_letters.close(session, letter.order_id, letter.task)
 

@@ -11,10 +11,7 @@ from capstone.services import Card
 from celery import Celery
 from flask import Flask
 
-from sagalab.harness import Harness
-from sagalab.process import ask
-from sagalab.remote import Call
-from sagalab.stores import Change, Version
+from sagalab import Call, Change, InMemoryApp, Version, ask
 from steps.database import db
 from steps.outcomes import Refused
 from steps.payments.models import payments
@@ -54,7 +51,7 @@ class Company(InApp):
 
 
 @cache
-def build() -> tuple[Flask, Harness]:
+def build() -> tuple[Flask, InMemoryApp]:
     app, celery = Flask(__name__), Celery("capstone", fixups=[], set_as_current=False)
     names = Path(tempfile.gettempdir())  # the lab keeps each database in memory
     app.config["SQLALCHEMY_BINDS"] = {
@@ -69,7 +66,7 @@ def build() -> tuple[Flask, Harness]:
     )
     jobs = {name: {"task": name, "schedule": s} for name, s in booking.BEAT_JOBS.items()}
     celery.conf.update(ACKS, flask_app=app, task_default_queue="agency", beat_schedule=jobs)
-    harness = Harness(celery, span_s=2 * venue.HOLD_S)
+    harness = InMemoryApp(celery, span_s=2 * venue.HOLD_S)
     with app.app_context():
         for each in DATABASES:
             harness.add_database(

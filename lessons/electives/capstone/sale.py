@@ -13,11 +13,7 @@ from kombu.exceptions import OperationalError as BrokerDown
 from sqlalchemy.exc import OperationalError as DatabaseDown
 
 from lessons.electives.capstone import harness
-from sagalab.moments import seconds
-from sagalab.schedules import STALLS, Interruption, Scenario
-from sagalab.simulation import Simulation
-from sagalab.stores import Row
-from sagalab.world import Chooser
+from sagalab import STALLS, Chooser, Interruption, Row, Scenario, Simulation, seconds
 from steps.money import dollars
 from steps.provider import Unclear
 
@@ -52,7 +48,7 @@ class Sale(Simulation):
         return {row["id"]: row["state"] for row in self.rows("agency", "trips")}
 
     def let_holds_expire(self) -> None:
-        self.world.skip(HOLD_S)
+        self.scheduler.skip(HOLD_S)
 
     def assert_books_balance(self) -> None:
         __tracebackhide__ = True

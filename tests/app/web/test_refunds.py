@@ -183,12 +183,12 @@ def test_an_old_statement_does_not_revive_a_failed_refund_or_a_won_dispute(shop,
     shop.run()
     shop.outside.dispute(order)
     shop.run()
-    old = [each for each in shop.world.sent if each.content.name.endswith("record_statement")]
+    old = [each for each in shop.scheduler.sent if each.content.name.endswith("record_statement")]
     shop.outside.fail_refund(order)
     shop.outside.dispute(order, "won")
     shop.run()
 
-    shop.world.queue += old
+    shop.scheduler.queue += old
     shop.run()
 
     assert len(old) == 2

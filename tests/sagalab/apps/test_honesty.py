@@ -14,8 +14,8 @@ import pytest
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
-from sagalab import strands, watchdog
-from sagalab.plugin.watch import LabError
+from sagalab.runtime import strands, watchdog
+from sagalab.runtime.watch import LabError
 
 pytestmark = pytest.mark.slow
 

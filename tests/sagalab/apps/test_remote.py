@@ -9,8 +9,8 @@ from unittest.mock import Mock
 import pytest
 import requests
 
-from sagalab.plugin.outside import machine
-from sagalab.plugin.watch import LabError
+from sagalab.runtime.watch import LabError
+from sagalab.services import machine
 
 pytestmark = pytest.mark.slow
 httpx, requests_mock, responses, respx = map(

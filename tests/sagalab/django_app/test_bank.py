@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from django.test import Client
 from django.utils import timezone
 
-from sagalab.plugin.watch import LabError
+from sagalab.runtime.watch import LabError
 
 
 def post(view):

@@ -4,7 +4,7 @@ import pytest
 
 from app.audit import Damage
 from sagalab.faults import Fault, Point
-from sagalab.schedules import STALLABLE, Option, Step
+from sagalab.search.schedules import STALLABLE, Option, Step
 from workshop import lab
 from workshop.course.catalogue import find, numbered
 from workshop.course.promises import ANY_FAULT, NO_FAULT, promised

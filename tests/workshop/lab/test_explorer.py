@@ -7,9 +7,9 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from sagalab import schedules
-from sagalab.explorer import Search, explore
 from sagalab.faults import Fault
+from sagalab.search import schedules
+from sagalab.search.explorer import Search, explore
 from workshop.course.explore import explore as command
 from workshop.course.explore import explore_shop
 from workshop.course.stages import environment
@@ -115,17 +115,17 @@ def test_every_kind_of_fault_is_tried(shop, mutate):
 @pytest.mark.usefixtures("careless_sweep")
 def test_a_broken_schedule_is_shrunk_to_the_fault_that_matters(shop):
     text = "paid/crash@hold_stock.commit.1/crash@complete.commit.1/lose@complete.deliver.2"
-    scenario, schedule = schedules.read(text, SCENARIOS)
+    scenario, schedule = schedules.read_schedule(text, SCENARIOS)
     assert schedules.replay(shop, scenario, schedule, judge).damage
 
     shortest = schedules.shrink(shop, scenario, schedule, judge)
 
-    assert schedules.write(scenario, shortest) == "paid/lose@complete.deliver.1"
+    assert schedules.write_schedule(scenario, shortest) == "paid/lose@complete.deliver.1"
 
 
 def test_what_a_scenario_itself_draws_by_chance_is_the_same_in_every_run(shop):
     def refunds():
-        schedules.replay(shop, *schedules.read("disputed", SCENARIOS), judge)
+        schedules.replay(shop, *schedules.read_schedule("disputed", SCENARIOS), judge)
         return shop.rows("sandbox", "sandbox_refunds")
 
     assert refunds() == refunds() != []
@@ -134,7 +134,7 @@ def test_what_a_scenario_itself_draws_by_chance_is_the_same_in_every_run(shop):
 def test_a_sample_is_the_same_for_the_same_seed():
     def labels(seed):
         told = []
-        audit = lambda shop: told.append(tuple(shop.world.attempts)) or ()  # noqa: E731
+        audit = lambda shop: told.append(tuple(shop.scheduler.attempts)) or ()  # noqa: E731
         explore(Search(open_shop, audit, faults=2, sample=2, seed=seed), [PAID])
         return told
 

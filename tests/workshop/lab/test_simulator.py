@@ -108,7 +108,7 @@ def test_a_dead_process_can_do_nothing_more_even_if_it_catches_everything(shop):
 def test_a_crashed_task_comes_back_only_if_celery_is_set_to_send_it(
     shop, monkeypatch, late, reject, comes_back
 ):
-    task = shop.harness.celery.tasks["inventory.hold_stock"]
+    task = shop.under_test.celery.tasks["inventory.hold_stock"]
     monkeypatch.setattr(task, "acks_late", late)
     monkeypatch.setattr(task, "reject_on_worker_lost", reject)
     shop.crash(before=STOCK_TAKEN)

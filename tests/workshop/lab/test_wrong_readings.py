@@ -6,7 +6,7 @@ finds the point, and `test_explorer.py` shows that the unedited app passes the s
 
 import pytest
 
-from sagalab.explorer import Search, explore, faults_in
+from sagalab.search.explorer import Search, explore, faults_in
 from workshop.lab.scenarios import SCENARIOS, judge, open_shop
 
 pytestmark = pytest.mark.slow

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sagalab.schedules import STALLS, Interruption, Option, Scenario
+from sagalab import STALLS, Interruption, Option, Scenario
 from workshop.lab.scenarios.customers import answered
 
 if TYPE_CHECKING:
@@ -21,11 +21,11 @@ def can_cancel(shop: Shop) -> bool:
 
 
 def has_job(name: str, shop: Shop) -> bool:
-    return any(job.work.name == name for job in shop.world.jobs)
+    return any(job.work.name == name for job in shop.scheduler.jobs)
 
 
 def has_jobs(queue: str, shop: Shop) -> bool:
-    return any(job.work.actor == queue for job in shop.world.jobs)
+    return any(job.work.actor == queue for job in shop.scheduler.jobs)
 
 
 def cancels(shop: Shop) -> None:
@@ -39,7 +39,7 @@ def _knows_an_order(shop: Shop) -> bool:
 
 def _jobs_of(queue: str, shop: Shop) -> None:
     """The clock jumps past every deadline, and only this service notices at once."""
-    shop.world.skip(shop.harness.span_s, queue)
+    shop.scheduler.skip(shop.under_test.span_s, queue)
 
 
 def _stock_is_held(shop: Shop) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sagalab.schedules import Interruption, Option
+from sagalab import Interruption, Option
 from workshop.lab.scenarios.base import INTERRUPTIONS, ShopScenario
 from workshop.lab.scenarios.customers import answered, buys
 

@@ -23,7 +23,7 @@ def buys(
     """A customer with no answer asks again with the same key: at once, and after any outage."""
     email = f"{who}@example.com"
     attempt = partial(shop.buy, items, card=card, key=key or f"{who}-1", email=email)
-    for pause_s in (0, 0, *[shop.harness.outage_s] * OUTAGES_SAT_OUT):
+    for pause_s in (0, 0, *[shop.under_test.outage_s] * OUTAGES_SAT_OUT):
         if pause_s:
             shop.wait(pause_s)
         if (purchase := attempt()).http_status == 202:
@@ -34,7 +34,7 @@ def buys(
 
 def buys_with(card: str, shop: Shop) -> None:
     """The provider treats the usual card as this one, so all scenarios send the same messages."""
-    shop.world.facts["card"] = card
+    shop.scheduler.facts["card"] = card
     buys(shop)
 
 

@@ -21,7 +21,7 @@ def is_swept_just_before_its_next_step(shop: Shop) -> None:
     with shop.expected.prelude(), shop.workers("orders").down():
         buys(shop)
         shop.run()
-    shop.world.skip(shop.settings.saga_timeout_s + 1, "orders")
+    shop.scheduler.skip(shop.settings.saga_timeout_s + 1, "orders")
 
 
 def one_of_two_holds_expires(shop: Shop) -> None:
@@ -32,8 +32,8 @@ def one_of_two_holds_expires(shop: Shop) -> None:
             for who in ("first", "second"):
                 buys(shop, who=who)
                 shop.wait(RELAY_S)
-                shop.world.move_to(shop.now + half)
-        shop.world.skip(1, "inventory")
+                shop.scheduler.move_to(shop.now + half)
+        shop.scheduler.skip(1, "inventory")
         _expect_available(shop, 9, "one hold is over and one is not")
 
 
@@ -47,7 +47,7 @@ def is_overdue_in_an_old_shop(shop: Shop) -> None:
     with shop.workers("payments").down():
         buys(shop)
         shop.wait(RELAY_S)
-        shop.world.skip(shop.settings.saga_timeout_s + 1)
+        shop.scheduler.skip(shop.settings.saga_timeout_s + 1)
         shop.wait(GRACE_S)
         _expect_available(shop, 10, "the order's deadline has passed")
 
@@ -62,7 +62,7 @@ def _expect_available(shop: Shop, due: int, when: str) -> None:
     if (available := shop.stock("MUG").available) != due:
         text = f"{available} MUG were available, not {due}, when {when}"
         shop.expected.missed.append(text)
-        shop.world.tell("lab", text, "event")
+        shop.scheduler.tell("lab", text, "event")
 
 
 _has_a_sweep = partial(has_job, "sweep")

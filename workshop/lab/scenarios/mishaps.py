@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sagalab.schedules import Interruption
+from sagalab import Interruption
 from workshop.lab.effects import CARD_TRIED, ORDER_CONFIRMED
 from workshop.lab.scenarios.base import INTERRUPTIONS, ShopScenario, has_jobs
 from workshop.lab.scenarios.customers import buys

@@ -68,7 +68,7 @@ def _posts(shop: Shop, order: Purchase, kind: str) -> None:
 
 
 def _pauses(shop: Shop) -> tuple[float, ...]:
-    return 0, 0, shop.harness.outage_s, shop.harness.outage_s
+    return 0, 0, shop.under_test.outage_s, shop.under_test.outage_s
 
 
 def _has_refunds(shop: Shop) -> bool:

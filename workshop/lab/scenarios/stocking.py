@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sagalab.schedules import Interruption
+from sagalab import Interruption
 from workshop.lab.scenarios.base import ShopScenario, has_jobs
 from workshop.lab.scenarios.customers import buys, has_bought_before
 
@@ -60,7 +60,7 @@ def _counts(shop: Shop, available: int, version: int, short: int) -> None:
     try:
         _enters(shop, partial(shop.recount, SKU, available - short, version), -short)
     except StaleCount:
-        shop.world.tell("web", "the count is refused as stale", "event")
+        shop.scheduler.tell("web", "the count is refused as stale", "event")
 
 
 def _enters(shop: Shop, change: Callable[[], None], units: int) -> None:

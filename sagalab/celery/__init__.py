@@ -1,0 +1,1 @@
+"""What stands in for Celery's broker, workers and result backend."""

@@ -1,0 +1,75 @@
+"""When beat sends each entry of its schedule. Ticks count from 1, and times from the start."""
+
+import math
+from bisect import bisect_left
+from datetime import datetime
+from typing import Any, Protocol
+
+from celery.schedules import crontab, maybe_schedule, schedule
+
+from sagalab.runtime.watch import Watch
+
+LONGEST_GAP_S = 35 * 86_400  # a crontab that rests for longer is taken to have ended
+
+
+class Ticks(Protocol):
+    def time_of(self, tick: int) -> float: ...
+
+    def first_from(self, at: float) -> int: ...
+
+
+class Interval:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+    def time_of(self, tick: int) -> float:
+        return tick * self.seconds
+
+    def first_from(self, at: float) -> int:
+        return max(1, math.ceil(at / self.seconds - 1e-9))
+
+
+class Crontab:
+    def __init__(self, entry: Any, zone: Any, epoch: float) -> None:
+        self.entry, self.zone, self.epoch = entry, zone, epoch
+        self.times: list[float] = []
+        self.looked_until = epoch // 60 * 60 - epoch
+
+    def time_of(self, tick: int) -> float:
+        give_up = self.looked_until + LONGEST_GAP_S
+        while len(self.times) < tick and self.looked_until < give_up:
+            self._look_at_next_minute()
+        return self.times[tick - 1] if tick <= len(self.times) else math.inf
+
+    def first_from(self, at: float) -> int:
+        while self.looked_until < at:
+            self._look_at_next_minute()
+        return bisect_left(self.times, at) + 1
+
+    def _look_at_next_minute(self) -> None:
+        """Unlike cron, Celery wants both the day of the week and the day of the month to fit."""
+        self.looked_until += 60
+        local, entry = datetime.fromtimestamp(self.epoch + self.looked_until, self.zone), self.entry
+        if (
+            local.minute in entry.minute
+            and local.hour in entry.hour
+            and local.isoweekday() % 7 in entry.day_of_week
+            and local.day in entry.day_of_month
+            and local.month in entry.month_of_year
+        ):
+            self.times.append(self.looked_until)
+
+
+def of_beat(celery: Any, epoch: float, watch: Watch) -> list[tuple[dict[str, Any], Ticks]]:
+    found: list[tuple[dict[str, Any], Ticks]] = []
+    if "PersistentScheduler" not in str(celery.conf.beat_scheduler):
+        watch.cannot_see(f"the entries that {celery.conf.beat_scheduler} adds to `beat_schedule`")
+    for name, entry in celery.conf.beat_schedule.items():
+        when: Any = maybe_schedule(entry["schedule"], app=celery)
+        if isinstance(when, crontab):
+            found.append((entry, Crontab(when, celery.timezone, epoch)))
+        elif isinstance(when, schedule) and when.seconds > 0:
+            found.append((entry, Interval(when.seconds)))
+        else:
+            watch.cannot_see(f"when beat runs {name}, which has no interval and no crontab")
+    return found

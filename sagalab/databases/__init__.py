@@ -1,0 +1,1 @@
+"""Databases, whose statements and commits are fault points."""

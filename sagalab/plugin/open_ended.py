@@ -1,0 +1,110 @@
+"""The world for an app whose deadlines the lab does not know: it runs until all is quiet."""
+
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from celery import Celery
+
+from sagalab.celery.broker import Message
+from sagalab.celery.envelopes import Envelope
+from sagalab.databases.memory.stores import Store
+from sagalab.databases.sql import shortened
+from sagalab.plugin.real_app import RealDatabaseApp
+from sagalab.runtime import execution
+from sagalab.runtime.execution import Died, Work
+from sagalab.scheduler.app_beat import AppJob, Beat, Probe
+from sagalab.scheduler.loop import Chooser, Scheduler
+
+LONGEST_REQUEST_S = 600  # asleep; a web server would have killed it long before
+PUNCTUAL_SENDS = 100  # of one task in one run; after these, its countdowns grow
+STRETCH = 1.05
+
+
+class OpenEndedScheduler(Scheduler):
+    max_depth = 500
+    app: RealDatabaseApp
+
+    def __init__(self, app: RealDatabaseApp) -> None:
+        super().__init__(app)
+        self.jobs = [
+            AppJob(partial(self._tick_of, entry), ticks, app.watch) for entry, ticks in app.schedule
+        ]
+
+    def reset(self, chooser: Chooser | None = None, told: bool = True) -> None:
+        super().reset(chooser, told)
+        self.newest_first = False
+        self.sends = Counter[str]()
+        for job in self.jobs:
+            assert isinstance(job, AppJob)
+            job.start_afresh()
+
+    def publish(self, message: Message, sender: str, depth: int) -> None:
+        self.sends[message.task] += 1
+        if message.countdown > 0 and (extra := self.sends[message.task] - PUNCTUAL_SENDS) > 0:
+            message.countdown *= STRETCH**extra
+            self.app.watch.note(f"{message.name} keeps coming back, so its waits were stretched")
+        super().publish(message, sender, depth)
+        self.app.watch.contacts += execution.in_process()
+        self.app.watch.effects.append(f"sent {message.name}")
+        self.tell(sender, f"sent {_words(message)}", "event")
+
+    def next_due(self) -> Envelope | None:
+        if not self.newest_first or self.is_down("broker"):
+            return super().next_due()
+        return next((each for each in reversed(self.queue) if each.due <= self.now), None)
+
+    def pause(self, sleeper: Any, seconds: float) -> None:
+        """A request that sleeps is most likely waiting for a task, so tasks run meanwhile."""
+        if sleeper.role != "web process":
+            self.move_to(self.now + seconds)
+        elif sleeper.slept > LONGEST_REQUEST_S:
+            sleeper.note("the request has waited too long, and is killed")
+            raise Died
+        else:
+            execution.outside(
+                partial(self.strands.start, partial(self._advance, self.now + seconds))
+            )
+
+    def settle(self) -> bool:
+        """Until nothing is left to do, or until the horizon after the last fault."""
+        while True:
+            self.run()
+            end = self.calm_at + self.app.plan.horizon_s
+            events = (*(each.due for each in self.queue), *self.down.values())
+            coming = [at for at in events if self.now < at <= end]
+            for job in self.jobs if self._up("") else ():
+                if (at := job.next_time(self, min([end, *coming]))) is not None:
+                    coming.append(at)
+            if not coming:
+                return True
+            self._advance(min(coming))
+
+    def would_work(self, work: Work, at: float) -> tuple[bool, list[Store]]:
+        probe = Probe(self, work, at)
+        self.app.rehearsing = True
+        try:
+            self._run_code(work, probe)
+        except Died:
+            return True, []
+        finally:
+            self.app.rehearsing = False
+            probe.end()
+            execution.set_clock(self.now)
+        return False, []
+
+    def _tick_of(self, entry: dict[str, Any]) -> Work:
+        """The message that beat would send, which is run at once."""
+        options = (entry.get("options") or {}) | {"expires": None}
+        send = partial(Celery.send_task, self.app.celery)  # a subclass's may fill an outbox
+        send = partial(send, entry["task"], entry.get("args"), entry.get("kwargs"), **options)
+        beat = Beat(self, Work("beat", "beat", send))
+        execution.run(beat.work, beat)
+        return self.app.worker.work(beat.message, redelivered=False)
+
+
+def _words(message: Message) -> str:
+    given = [message.headers.get(each) or "" for each in ("argsrepr", "kwargsrepr")]
+    arguments = ", ".join(filter(None, (each[1:-1].rstrip(",") for each in given)))
+    later = f", due in {message.countdown:.0f} s" if message.countdown >= 1 else ""
+    return f"{message.name}({shortened(arguments, 60)}){later}"

@@ -1,0 +1,99 @@
+"""Somebody's own app, rewired for one search and then put back as it was."""
+
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from types import ModuleType
+from typing import Any
+
+from sagalab.celery import rewiring, ticks
+from sagalab.celery.results import Results
+from sagalab.databases.real.found import Databases
+from sagalab.plugin.plan import Plan
+from sagalab.runtime.watch import Actor, Watch, current_actor, current_watch, installed, replace
+from sagalab.scheduler.app import AppUnderTest
+from sagalab.services import everything
+
+
+class RealDatabaseApp(AppUnderTest):
+    """Everything that it changes is undone when `stack` closes."""
+
+    def __init__(self, plan: Plan, stack: ExitStack) -> None:
+        # The rows that the test has made already carry the real time.
+        epoch = math.ceil(time.time())
+        super().__init__(plan.celery, plan.horizon_s / 4, epoch=epoch, threads=True)
+        self.plan, self.watch = plan, Watch()
+        self.rehearsing = False
+        current_watch.append(self.watch)
+        stack.callback(current_watch.pop)
+        self.worker = rewiring.AppWorker(plan.celery, self.watch)
+        self.results = Results(plan.celery)
+        rewiring.rewire(plan.celery, self.results, self.watch, stack)
+        self.schedule = ticks.of_beat(plan.celery, epoch, self.watch)
+        firsts = (each.time_of(1) for _, each in self.schedule)
+        self.span_s = max([self.span_s, *(at for at in firsts if at <= plan.horizon_s)])
+        self.found = Databases(self.watch, stack)
+        self._put_backs: list[Callable[[], object]] = []
+        self._find_databases(stack)
+        _redirect_sleep(stack)
+        self._exposure = stack.enter_context(ExitStack())
+        self._flask: Any = None
+        self.around.append(self._process)
+
+    def restore(self) -> None:
+        """Go back to how things were when `explore` was called."""
+        self.watch.void, self.watch.contacts = False, 0
+        self.watch.effects, self.watch.fakes = [], {}
+        self.results.clear()
+        self.found.restore()
+        for put_back in self._put_backs:
+            put_back()
+
+    @contextmanager
+    def exposed(self) -> Iterator[None]:
+        """From the end of `given`, so that the lab stands in front of the mocks that it made."""
+        self.found.before_processes()
+        flask = sys.modules.get("flask")
+        self._flask = flask and flask.has_app_context() and flask.current_app._get_current_object()
+        with self._exposure:
+            everything.intercept(self.watch, self._exposure)
+            yield
+
+    def cover(self) -> None:
+        """Every process has ended, and `then` is next."""
+        self._exposure.close()
+        self.found.after_processes()
+
+    @contextmanager
+    def _process(self) -> Iterator[None]:
+        actor = Actor(rehearsing=self.rehearsing)
+        current_actor.set(actor)
+        try:
+            with actor.cleanup:
+                if self._flask:  # a context of its own, and so a session of its own
+                    actor.cleanup.enter_context(self._flask.app_context())
+                yield
+        finally:
+            actor.running = False
+
+    def _find_databases(self, stack: ExitStack) -> None:
+        if installed("sqlalchemy"):
+            from sagalab.databases.real.with_sqlalchemy import Engines
+
+            Engines(self.found, stack)
+        if everything.uses_django():
+            from sagalab.databases.real.with_django import Connections
+            from sagalab.services.with_django import remember_mail
+
+            Connections(self.found, stack)
+            self._put_backs.append(remember_mail())
+
+
+def _redirect_sleep(stack: ExitStack) -> None:
+    """After `from time import sleep`, a module would go on really sleeping."""
+    for module in list(sys.modules.values()):
+        is_other = type(module) is ModuleType and module is not time
+        if is_other and vars(module).get("sleep") is time.sleep:
+            replace(stack, module, "sleep", lambda seconds: time.sleep(seconds))

@@ -1,0 +1,36 @@
+"""Exceptions that the lab did not cause. A retry or a 500 would otherwise hide a plain bug."""
+
+from traceback import StackSummary, format_exception_only
+from typing import NamedTuple
+
+from sagalab.faults import injected, is_injected
+from sagalab.runtime import frames
+from sagalab.runtime.execution import alive, ask, in_process
+
+
+class Raised(NamedTuple):
+    summary: str  # "KeyError: 'sku'"
+    where: str  # the app's file and line
+    traceback: str  # through the app's own code
+
+
+def keep(error: BaseException | None) -> None:
+    """Add an error to this run's, unless the lab caused it or has it already."""
+    if error is None or is_injected(error) or not (in_process() and alive()):
+        return
+    stack = frames.of_error(error) or frames.of_this_process()
+    lines = StackSummary.extract(iter(frames.of_the_app(stack))).format()
+    text = "".join(["Traceback (most recent call last):\n", *lines, *format_exception_only(error)])
+    injected(error)  # or it would be kept again by each layer that it passes
+    ask("raised", Raised(summary(error), frames.place(stack), text.rstrip()))
+
+
+def where() -> str:
+    """The line of the app that is running, or nothing between two processes."""
+    return frames.place(frames.of_this_process())
+
+
+def summary(error: BaseException) -> str:
+    error = getattr(error, "orig", None) or error  # SQLAlchemy's wrapper adds the statement
+    first_line = str(error).partition("\n")[0][:100]
+    return f"{type(error).__name__}: {first_line}" if first_line else type(error).__name__

@@ -1,0 +1,1 @@
+"""One run: it starts processes, delivers messages, moves the clock and applies faults."""

@@ -1,0 +1,1 @@
+"""Many runs: it names the schedules of faults, tries each, and counts the broken ones."""
