@@ -1,4 +1,4 @@
-"""What each release wrote, by its `write.py`. It is archived so that no tool or rename can edit it."""
+"""What each release wrote, by its `write.py`. It is archived so that no tool can edit it."""
 
 import tarfile
 from pathlib import Path
