@@ -24,6 +24,7 @@ def test_a_task_that_keeps_killing_its_worker_is_parked(shop):
 def test_a_row_that_can_never_be_published_holds_up_nobody(shop):
     with shop.app.app_context(), orders.begin() as session:
         session.add(OutboxRow(order_id="broken", payload={"not": "a signature"}))
+    shop.world.tell("lab", 'the outbox gets a bad row: {"not": "a signature"}', "fault")
     with shop.broker.down():
         order = shop.buy("MUG")
     shop.wait(10)

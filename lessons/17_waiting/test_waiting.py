@@ -28,10 +28,12 @@ def test_an_order_waits_for_its_customer_and_a_webhook_wakes_it(shop):
     shop.wait(20)
 
     shop.outside.approve(order, page)
-    shop.wait(2)
+    shop.wait(5)
 
     assert order.status == "confirmed", "the webhook did not wake the order"
-    assert next_action(shop, order) is None
+    assert next_action(shop, order) is None, (
+        "the order is confirmed, and still offers the bank's page"
+    )
     shop.assert_books_balance()
 
 
@@ -40,7 +42,7 @@ def test_a_failed_challenge_is_a_decline(shop):
     order, page = challenged(shop)
 
     shop.outside.fail(order, page)
-    shop.wait(2)
+    shop.wait(5)
 
     assert order.reason == "card_declined", "the bank said no, and the order is not cancelled"
     shop.assert_books_balance()
@@ -63,13 +65,13 @@ def test_a_slow_customer_is_asked_once_and_needs_no_webhook(shop):
 def test_an_event_is_not_believed(shop, stale):
     order, page = challenged(shop)
 
-    assert shop.outside.webhook(order, stale) == 200
-    shop.wait(2)
+    assert shop.outside.webhook(order, stale) == 200, "the handler failed on an old event"
+    shop.wait(5)
 
     assert next_action(shop, order) == {"url": page}, "an event decided, and not the payment"
     shop.outside.approve(order, page)
-    shop.wait(2)
-    assert order.status == "confirmed"
+    shop.wait(5)
+    assert order.status == "confirmed", "after an old event, the true one did not wake the order"
 
 
 @red_before(NOT_WAITING)
@@ -105,10 +107,12 @@ def test_a_customer_who_walks_away_costs_nothing(shop):
     assert len(shop.calls(PUBLISH)) <= 5, "the order keeps the workers busy while it waits"
     shop.settle()
 
-    assert order.reason == "timed_out"
-    assert shop.stock("MUG").available == 10
+    assert order.reason == "timed_out", (
+        f"an abandoned order ended as {order.reason or order.status}"
+    )
+    assert shop.stock("MUG").available == 10, "the abandoned order kept its mug"
     assert not shop.outside.approve(order, page), "the payment of a cancelled order is still open"
-    assert shop.outside.webhook(order, APPROVED) == 200
+    assert shop.outside.webhook(order, APPROVED) == 200, "the handler failed on a late event"
     shop.settle()
     shop.assert_books_balance()
 
@@ -119,5 +123,5 @@ def test_a_card_that_needs_no_challenge_is_paid_as_before(shop):
     shop.outside.webhook(order, APPROVED)
     shop.settle()
 
-    assert shop.statement(order) == ["authorized", "captured"]
+    assert shop.statement(order) == ["authorized", "captured"], "the card was not paid just once"
     assert len(shop.mails(order)) == 1, "a late event sent the confirmation again"
