@@ -1,5 +1,6 @@
 """Columns of the tables that more than one service keeps, each in its own database."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -36,7 +37,10 @@ class InboxColumns:
 
 
 class DeadLetterColumns:
-    """A message that was parked for a person to look at."""
+    """A message that was parked for a person to look at.
+
+    An order may have many refunds, so for a message about one, `task` ends in a space and its id.
+    """
 
     order_id: Mapped[str] = mapped_column(primary_key=True)  # or the message's id, if it has none
     task: Mapped[str] = mapped_column(primary_key=True)
@@ -44,6 +48,23 @@ class DeadLetterColumns:
     cause: Mapped[str]
     parked_at: Mapped[datetime] = mapped_column(default=now)
     closed_at: Mapped[datetime | None] = mapped_column(index=True)  # null while it needs a person
+
+    @property
+    def task_name(self) -> str:
+        return self.task.partition(" ")[0]
+
+    @property
+    def refund_id(self) -> str:
+        """Empty if the message is about the order as a whole."""
+        return refund_in(self.message.get("args"))
+
+
+def refund_in(args: object) -> str:
+    """The id of the refund that a task's arguments end with, if they do. They may be malformed."""
+    match args:
+        case [_, *_, {"id": str(refund_id)}] if re.fullmatch(r"\w{1,255}", refund_id, re.ASCII):
+            return refund_id
+    return ""
 
 
 class DeathColumns:

@@ -57,4 +57,4 @@ def _clear(task: AnyTask, succeeded: bool) -> None:
     with service.database.begin() as session:
         session.execute(delete(service.deaths).filter_by(order_id=order_id, task=task.name))
         if succeeded:
-            dead_letters.close(session, order_id, task.name)
+            dead_letters.close_task(session, task)

@@ -15,8 +15,8 @@ from steps.clock import from_now
 from steps.context import timing
 from steps.inventory import returns
 from steps.money import dollars
-from steps.orders import refund_mail, refund_states
-from steps.orders.models import Refund, RefundState, StatementDue, orders
+from steps.orders import refund_debts, refund_mail, refund_states
+from steps.orders.models import Order, Refund, RefundState, StatementDue, orders
 from steps.outcomes import PermanentError
 from steps.payments import statements
 from steps.snapshot import OrderSnapshot, RefundSnapshot, Statement
@@ -26,7 +26,7 @@ from tasks.base import task
 
 def message_for(row: Refund, order: OrderSnapshot) -> Signature[Any]:
     """What moves an unfinished refund on. It can safely be sent twice."""
-    refund = RefundSnapshot(id=row.id, amount_cents=row.amount_cents, restock=row.restock)
+    refund = _snapshot(row)
     if row.state is RefundState.REQUESTED:
         return pay_refund.si(order, refund)
     if not row.paid_at:
@@ -56,12 +56,13 @@ def read_statement(order: OrderSnapshot, due_id: str | None) -> None:
 def record_statement(order: OrderSnapshot, statement: Statement, due_id: str | None) -> None:
     with orders.begin() as session:
         for refund in refund_states.record_refunds(session, order.id, statement):
-            if refund.state is RefundState.SUCCEEDED:
+            if refund.paid_at:  # the customer is told that it was paid, or that it came back
                 outbox.send(session, order.id, message_for(refund, order))
-            elif refund.state is RefundState.FAILED:
+            if refund.state is RefundState.FAILED:
                 cause = f"the refund of {dollars(refund.amount_cents)} failed: {refund.failure}"
-                letter = refund_failed.si(order, cause)
+                letter = refund_failed.si(order, cause, _snapshot(refund))
                 dead_letters.park(session, order.id, refund_failed.name, letter, cause)
+        _close_what_is_paid_off(session, order.id)
         for dispute in refund_states.record_disputes(session, order.id, statement):
             dead_letters.alerts.error("order %s is disputed: %s", order.id, dispute.id)
         session.execute(delete(StatementDue).filter_by(id=due_id))
@@ -78,6 +79,17 @@ def send_refund_mail(order: OrderSnapshot, refund: RefundSnapshot) -> None:
 
 
 @task("orders")
-def refund_failed(order: OrderSnapshot, cause: str) -> None:
+def refund_failed(order: OrderSnapshot, cause: str, refund: RefundSnapshot | None = None) -> None:
     """Only ever a dead letter. A replay parks it again, since the customer is still unpaid."""
     raise PermanentError(cause)
+
+
+def _snapshot(row: Refund) -> RefundSnapshot:
+    return RefundSnapshot(id=row.id, amount_cents=row.amount_cents, restock=row.restock)
+
+
+def _close_what_is_paid_off(session: Session, order_id: str) -> None:
+    debts = refund_debts.read_debts(session, session.get_one(Order, order_id))
+    unpaid = {debt.letter.task for debt in debts if debt.cents}
+    for name in sorted({debt.letter.task for debt in debts} - unpaid):
+        dead_letters.close(session, order_id, name)

@@ -14,6 +14,7 @@ from steps.database import changed
 from steps.mailer import Mail
 from steps.money import dollars
 from steps.orders import book
+from steps.orders.mail_footer import footer
 from steps.orders.models import Order, Saga, orders
 from steps.outcomes import PermanentError
 
@@ -51,6 +52,5 @@ def _write(order: Order) -> Mail:
         message_id=f"<{sha256(order.id.encode()).hexdigest()[:32]}@sagashop.invalid>",
         to=order.email,
         subject=f"Your order {order.id[:8]} is confirmed",
-        body=f"Thank you. We charged {dollars(order.total_cents)} for:\n\n{lines}\n"
-        f"Order {order.id}\n",
+        body=f"Thank you. We charged {dollars(order.total_cents)} for:\n\n{lines}\n{footer(order)}",
     )

@@ -69,10 +69,10 @@ def _move(refund: Refund, state: RefundState, failure: str | None) -> Refund:
     refund.state, refund.failure = state, failure
     if state is RefundState.SUCCEEDED:
         refund.paid_at = now()
-    if state is not RefundState.FAILED:
-        refund.due_at, refund.resends = from_now(timing.resend_after_s), 0
-    elif not refund.paid_at:  # once it has paid, its restock may have begun, and must finish
+    if state is RefundState.FAILED and not refund.paid_at:
         refund.due_at = None
+    else:  # one that fails after it has paid must finish its restock, and correct its mail
+        refund.due_at, refund.resends, refund.mailed_at = from_now(timing.resend_after_s), 0, None
     return refund
 
 

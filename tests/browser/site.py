@@ -58,7 +58,9 @@ class Site:
                 return result.all() if result.returns_rows else None
 
     def mails(self):
-        return [body for (body,) in self.sql("sandbox", "SELECT body FROM sandbox_mail ORDER BY id")]
+        return [
+            body for (body,) in self.sql("sandbox", "SELECT body FROM sandbox_mail ORDER BY id")
+        ]
 
     def skip(self, seconds):
         """That much time passes, and the sweep runs."""

@@ -218,7 +218,8 @@ class Shop(Simulation):
     def dead_letters(self) -> list[SimpleNamespace]:
         """The open ones. Each has `order_id`, `task` and `cause`."""
         rows = (row for name in SERVICES for row in self.rows(name, f"{name}_dead_letters"))
-        return [SimpleNamespace(**row) for row in rows if not row["closed_at"]]
+        parked = (row for row in rows if not row["closed_at"])
+        return [SimpleNamespace(**row | {"task": row["task"].partition(" ")[0]}) for row in parked]
 
     def findings(self) -> list[Finding]:
         return self.scheduler.observe("audit", self._audit)  # type: ignore[no-any-return]

@@ -157,7 +157,8 @@ def test_a_refund_that_fails_is_parked_and_restocks_nothing(shop, operator):
 
     assert (refunded(shop, order), shop.stock("MUG").sold, len(shop.mails(order))) == (0, 1, 1)
     assert "The customer is still owed" in visit(operator, f"/ops/orders/{order.id}").text
-    shop.do(lambda: dead_letters.replay(order.id, "orders.refund_failed"))
+    [parked] = shop.rows("orders", "orders_dead_letters")
+    assert shop.do(lambda: dead_letters.replay(order.id, parked["task"]))
     shop.run()
     assert ["$18.00 failed" in letter.cause for letter in shop.dead_letters()] == [True]
     shop.assert_books_balance()
