@@ -28,7 +28,8 @@ from sagalab.search.schedules import (
     replay,
     write_schedule,
 )
-from sagalab.services.remote import Call, Remote
+from sagalab.services.contract import Contract, Method
+from sagalab.services.remote import remote
 from sagalab.story.history import WORTH_TELLING_S, Entry, History, duration
 
 __all__ = [
@@ -41,9 +42,9 @@ __all__ = [
     "WRITE",
     "Audit",
     "BadSchedule",
-    "Call",
     "Change",
     "Chooser",
+    "Contract",
     "Effect",
     "Entry",
     "Fault",
@@ -53,12 +54,12 @@ __all__ = [
     "Interruption",
     "Lab",
     "LabError",
+    "Method",
     "NeverSettles",
     "Option",
     "Part",
     "Progress",
     "Raised",
-    "Remote",
     "Report",
     "Row",
     "Run",
@@ -78,6 +79,7 @@ __all__ = [
     "keep",
     "quietly",
     "read_schedule",
+    "remote",
     "replay",
     "seconds",
     "summary",

@@ -1,21 +1,28 @@
-"""When beat sends each entry of its schedule. Ticks count from 1, and times from the start."""
+"""When beat sends each entry of its schedule. Ticks count from 1, and times from the start.
+
+Every comparison is with `time_of` itself, so no two callers can round a time differently.
+"""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, Protocol
 
 from celery.schedules import crontab, maybe_schedule, schedule
 
-from sagalab.runtime.watch import Watch
-
 LONGEST_GAP_S = 35 * 86_400  # a crontab that rests for longer is taken to have ended
 
 
 class Ticks(Protocol):
-    def time_of(self, tick: int) -> float: ...
+    def time_of(self, tick: int) -> float:
+        """Tick 0 stands for the start."""
 
-    def first_from(self, at: float) -> int: ...
+    def first_from(self, at: float) -> int:
+        """The first tick at that time or after it."""
+
+    def last_by(self, at: float) -> int:
+        """The last tick at that time or before it."""
 
 
 class Interval:
@@ -26,25 +33,36 @@ class Interval:
         return tick * self.seconds
 
     def first_from(self, at: float) -> int:
-        return max(1, math.ceil(at / self.seconds - 1e-9))
+        nearest = round(at / self.seconds)
+        return nearest + (nearest * self.seconds < at)
+
+    def last_by(self, at: float) -> int:
+        nearest = round(at / self.seconds)
+        return nearest - (nearest * self.seconds > at)
 
 
 class Crontab:
     def __init__(self, entry: Any, zone: Any, epoch: float) -> None:
         self.entry, self.zone, self.epoch = entry, zone, epoch
-        self.times: list[float] = []
+        self.times = [0.0]
         self.looked_until = epoch // 60 * 60 - epoch
 
     def time_of(self, tick: int) -> float:
         give_up = self.looked_until + LONGEST_GAP_S
-        while len(self.times) < tick and self.looked_until < give_up:
+        while len(self.times) <= tick and self.looked_until < give_up:
             self._look_at_next_minute()
-        return self.times[tick - 1] if tick <= len(self.times) else math.inf
+        return self.times[tick] if tick < len(self.times) else math.inf
 
     def first_from(self, at: float) -> int:
+        return bisect_left(self._times_until(at), at)
+
+    def last_by(self, at: float) -> int:
+        return bisect_right(self._times_until(at), at) - 1
+
+    def _times_until(self, at: float) -> list[float]:
         while self.looked_until < at:
             self._look_at_next_minute()
-        return bisect_left(self.times, at) + 1
+        return self.times
 
     def _look_at_next_minute(self) -> None:
         """Unlike cron, Celery wants both the day of the week and the day of the month to fit."""
@@ -60,10 +78,11 @@ class Crontab:
             self.times.append(self.looked_until)
 
 
-def of_beat(celery: Any, epoch: float, watch: Watch) -> list[tuple[dict[str, Any], Ticks]]:
-    found: list[tuple[dict[str, Any], Ticks]] = []
-    if "PersistentScheduler" not in str(celery.conf.beat_scheduler):
-        watch.cannot_see(f"the entries that {celery.conf.beat_scheduler} adds to `beat_schedule`")
+Timetable = list[tuple[dict[str, Any], Ticks]]  # each entry of `beat_schedule`, with its ticks
+
+
+def of_beat(celery: Any, epoch: float, cannot_see: Callable[[str], object]) -> Timetable:
+    found: Timetable = []
     for name, entry in celery.conf.beat_schedule.items():
         when: Any = maybe_schedule(entry["schedule"], app=celery)
         if isinstance(when, crontab):
@@ -71,5 +90,5 @@ def of_beat(celery: Any, epoch: float, watch: Watch) -> list[tuple[dict[str, Any
         elif isinstance(when, schedule) and when.seconds > 0:
             found.append((entry, Interval(when.seconds)))
         else:
-            watch.cannot_see(f"when beat runs {name}, which has no interval and no crontab")
+            cannot_see(f"when beat runs {name}, which has no interval and no crontab")
     return found

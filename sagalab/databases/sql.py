@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
+from sagalab.runtime.words import shortened
+
 Kind = Literal["read", "write", "begin", "commit", "rollback", "savepoint", "setting"]
 
 STRING = r"'(?:[^']|'')*'"
@@ -90,7 +92,3 @@ def _filled(sql: str, parameters: Any) -> str:
 
 def _unquoted(text: str) -> str:
     return text.replace('"', "")
-
-
-def shortened(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[: length - 3]}..."

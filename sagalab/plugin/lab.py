@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import pytest
 from celery import Celery
@@ -11,9 +11,7 @@ from sagalab.plugin import names
 from sagalab.plugin.inquiry import Inquiry
 from sagalab.plugin.plan import DAY_S, Plan
 from sagalab.plugin.report import Report
-from sagalab.services.stand_in import Errors, StandIn
-
-T = TypeVar("T")
+from sagalab.services.remote import remote
 
 
 class Lab:
@@ -64,18 +62,4 @@ class Lab:
             self.worth_telling.append(str(report))
         return report
 
-    def remote(
-        self,
-        thing: T,
-        raises: type[BaseException] | BaseException | None = None,
-        *,
-        name: str | None = None,
-        lands_late: bool = False,
-    ) -> T:
-        """A stand-in for an object or function. Each call through it is a fault point.
-
-        It raises ConnectionError if the call had no effect and TimeoutError if it had, or `raises`
-        for both. With `lands_late`, a call that timed out may also take effect later.
-        """
-        errors = Errors(raises or ConnectionError, raises or TimeoutError)
-        return cast(T, StandIn(thing, name, errors, lands_late))
+    remote = staticmethod(remote)

@@ -1,20 +1,20 @@
 """The world for an app whose deadlines the lab does not know: it runs until all is quiet."""
 
 from collections import Counter
+from collections.abc import Hashable
 from functools import partial
 from typing import Any
-
-from celery import Celery
 
 from sagalab.celery.broker import Message
 from sagalab.celery.envelopes import Envelope
 from sagalab.databases.memory.stores import Store
-from sagalab.databases.sql import shortened
 from sagalab.plugin.real_app import RealDatabaseApp
 from sagalab.runtime import execution
 from sagalab.runtime.execution import Died, Work
-from sagalab.scheduler.app_beat import AppJob, Beat, Probe
+from sagalab.runtime.words import shortened
+from sagalab.scheduler.beat import Job
 from sagalab.scheduler.loop import Chooser, Scheduler
+from sagalab.scheduler.rehearsal import Probe
 
 LONGEST_REQUEST_S = 600  # asleep; a web server would have killed it long before
 PUNCTUAL_SENDS = 100  # of one task in one run; after these, its countdowns grow
@@ -25,19 +25,13 @@ class OpenEndedScheduler(Scheduler):
     max_depth = 500
     app: RealDatabaseApp
 
-    def __init__(self, app: RealDatabaseApp) -> None:
-        super().__init__(app)
-        self.jobs = [
-            AppJob(partial(self._tick_of, entry), ticks, app.watch) for entry, ticks in app.schedule
-        ]
-
     def reset(self, chooser: Chooser | None = None, told: bool = True) -> None:
         super().reset(chooser, told)
         self.newest_first = False
         self.sends = Counter[str]()
         for job in self.jobs:
-            assert isinstance(job, AppJob)
-            job.start_afresh()
+            job.forget()
+        self._commits = dict.fromkeys(self.jobs, self.app.watch.commits)  # at each one's last tick
 
     def publish(self, message: Message, sender: str, depth: int) -> None:
         self.sends[message.task] += 1
@@ -93,14 +87,18 @@ class OpenEndedScheduler(Scheduler):
             execution.set_clock(self.now)
         return False, []
 
-    def _tick_of(self, entry: dict[str, Any]) -> Work:
-        """The message that beat would send, which is run at once."""
-        options = (entry.get("options") or {}) | {"expires": None}
-        send = partial(Celery.send_task, self.app.celery)  # a subclass's may fill an outbox
-        send = partial(send, entry["task"], entry.get("args"), entry.get("kwargs"), **options)
-        beat = Beat(self, Work("beat", "beat", send))
-        execution.run(beat.work, beat)
-        return self.app.worker.work(beat.message, redelivered=False)
+    def conditions(self) -> Hashable:
+        """Real databases cannot be compared, so any change may have given a job work."""
+        return self.changes, super().conditions()
+
+    def _count_tick(self, job: Job) -> None:
+        super()._count_tick(job)
+        watch = self.app.watch
+        job.futile_runs = job.futile_runs + 1 if self._commits[job] == watch.commits else 0
+        self._commits[job] = watch.commits
+        if job.is_thinned:
+            watch.note(f"{job.work.name} acts at every tick, so it was run ever more rarely")
+        job.forget()  # each tick's message has an id of its own
 
 
 def _words(message: Message) -> str:

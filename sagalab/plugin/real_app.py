@@ -31,8 +31,11 @@ class RealDatabaseApp(AppUnderTest):
         self.worker = rewiring.AppWorker(plan.celery, self.watch)
         self.results = Results(plan.celery)
         rewiring.rewire(plan.celery, self.results, self.watch, stack)
-        self.schedule = ticks.of_beat(plan.celery, epoch, self.watch)
-        firsts = (each.time_of(1) for _, each in self.schedule)
+        if "PersistentScheduler" not in (beat := str(plan.celery.conf.beat_scheduler)):
+            self.watch.cannot_see(f"the entries that {beat} adds to `beat_schedule`")
+        self.timetable = ticks.of_beat(plan.celery, epoch, self.watch.cannot_see)
+        self.foresight_s = 0  # a job may have work only for a while, such as a reminder
+        firsts = (each.time_of(1) for _, each in self.timetable)
         self.span_s = max([self.span_s, *(at for at in firsts if at <= plan.horizon_s)])
         self.found = Databases(self.watch, stack)
         self._put_backs: list[Callable[[], object]] = []

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import Any, NoReturn
 
 from sagalab.runtime.errors import where
-from sagalab.runtime.execution import Died, alive, ask
+from sagalab.runtime.execution import Died, alive, ask, in_process
 
 
 class LabError(Exception):
@@ -67,7 +67,7 @@ current_watch: list[Watch] = []  # empty outside `explore`
 def exposed() -> bool:
     """Whether the app's own code is running in a process, where faults can hit it."""
     actor = current_actor.get()
-    return bool(actor and actor.running and not _shielded.get())
+    return (actor.running if actor else in_process()) and not _shielded.get()
 
 
 @contextmanager

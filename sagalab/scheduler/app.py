@@ -9,11 +9,11 @@ from typing import Any
 from celery import Celery, _state
 
 from sagalab.celery.broker import Worker, numbered_task_ids
+from sagalab.celery.ticks import Timetable
 from sagalab.databases.base import Database
 from sagalab.databases.memory.stores import Store, Version
-from sagalab.runtime.execution import Answerer, Work, ask, simulated
+from sagalab.runtime.execution import Answerer, ask, simulated
 from sagalab.runtime.moments import EPOCH
-from sagalab.scheduler.beat import Job
 
 
 @dataclass
@@ -24,7 +24,8 @@ class AppUnderTest:
     alerts: str = "sagashop.alerts"  # the logger that wakes a person
     stores: dict[Store, Version] = field(default_factory=dict)  # as each run finds them
     databases: dict[str, Store] = field(default_factory=dict)
-    jobs: list[tuple[Work, float]] = field(default_factory=list)
+    timetable: Timetable = field(default_factory=list)
+    foresight_s: float = 6 * 3600  # a beat job that is idle this far ahead is idle until then
     servers: list[Database] = field(default_factory=list)  # real databases, which are no values
     epoch: float = EPOCH  # when the clock starts; the times in `stores` need the default
     threads: bool = False  # each process has its own thread, and so its own thread-locals
@@ -47,9 +48,6 @@ class AppUnderTest:
             stack.callback(logger.removeHandler, handler)
             logger.addHandler(handler)
             yield
-
-    def make_jobs(self) -> list[Job]:
-        return [Job(work, period) for work, period in self.jobs]
 
     @property
     def allows_shortcuts(self) -> bool:

@@ -1,24 +1,34 @@
 """Beat, without the ticks that would do nothing: forty days have seven million of those.
 
-A job is rehearsed at later times to find its first tick with work. That assumes only that
-work which is overdue stays overdue until some database changes.
+A job is rehearsed at later ticks, to find the first at which it has work. That assumes only that
+work which is overdue stays overdue until something else changes.
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import cached_property, partial
+from typing import Any, Protocol
 
+from celery import Celery
+
+from sagalab.celery.broker import Message
+from sagalab.celery.ticks import Ticks
 from sagalab.databases.memory.stores import Store, Version
+from sagalab.faults import Point
+from sagalab.runtime import execution
 from sagalab.runtime.execution import Work
+from sagalab.runtime.watch import shielded
+from sagalab.scheduler.process import Process
+from sagalab.scheduler.state import SharedState
 
-FAR_S = 6 * 3600  # one rehearsal this far ahead shows that most jobs have nothing to do
 FULL_RATE_RUNS = 60  # in one wait; after these, a job that always has work runs ever more rarely
 THINNING = 1.3
+FUTILE_RUNS = 24  # with no commit anywhere; after these, each gap is twice the last
 
 
-class Scheduler(Protocol):
-    """What a job needs to know of the world."""
+class Rehearser(Protocol):
+    """What a job needs of the scheduler."""
 
     now: float
     stores: dict[Store, Version]
@@ -30,7 +40,7 @@ class Scheduler(Protocol):
 
 @dataclass
 class Bounds:
-    """What is known of a job's ticks, while the world stays as it is."""
+    """What is known of a job's ticks, while all else stays as it is."""
 
     idle: int = -1  # up to this one
     busy: float = math.inf  # from this one
@@ -38,28 +48,47 @@ class Bounds:
 
 @dataclass(eq=False)
 class Job:
-    work: Work
-    period: float
+    send: Callable[[], Work]
+    ticks: Ticks
+    foresight_s: float  # how far ahead the first rehearsal is; with 0, they creep forward
     reads: list[Store] = field(default_factory=list)
     known: dict[Hashable, Bounds] = field(default_factory=dict)
     last_tick: int = 0
     runs: int = 0
+    futile_runs: int = 0
 
-    def next_time(self, scheduler: Scheduler, until: float, thinned: bool = True) -> float | None:
+    @cached_property
+    def work(self) -> Work:
+        return self.send()
+
+    @property
+    def is_thinned(self) -> bool:
+        return self.runs > FULL_RATE_RUNS or self.futile_runs > FUTILE_RUNS
+
+    def next_time(self, scheduler: Rehearser, until: float, thinned: bool = True) -> float | None:
         """When it next has work, if that is by `until`."""
-        gap = THINNING ** (self.runs - FULL_RATE_RUNS) if thinned else 1
-        first = max(math.ceil(scheduler.now / self.period), self.last_tick + math.ceil(gap))
-        tick = self._first_busy(scheduler, first, math.floor(until / self.period))
-        return None if tick is None else max(tick * self.period, scheduler.now)
+        gap = 1.0
+        if thinned and self.is_thinned:
+            gap = max(
+                THINNING ** (self.runs - FULL_RATE_RUNS), 2 ** (self.futile_runs - FUTILE_RUNS)
+            )
+        first = max(self.ticks.first_from(scheduler.now), self.last_tick + math.ceil(gap))
+        tick = self._first_busy(scheduler, first, self.ticks.last_by(until))
+        return None if tick is None else self.ticks.time_of(tick)
 
-    def has_work(self, scheduler: Scheduler) -> bool:
-        tick = math.floor(scheduler.now / self.period)
+    def has_work(self, scheduler: Rehearser) -> bool:
+        tick = self.ticks.last_by(scheduler.now)
         return self._first_busy(scheduler, tick, tick) is not None
 
     def ran(self, now: float) -> None:
-        self.last_tick, self.runs = round(now / self.period), self.runs + 1
+        self.last_tick, self.runs = self.ticks.last_by(now), self.runs + 1
 
-    def _first_busy(self, scheduler: Scheduler, first: int, last: int) -> int | None:
+    def forget(self) -> None:
+        """The next tick sends a new message, and is rehearsed afresh."""
+        self.known.clear()
+        vars(self).pop("work", None)
+
+    def _first_busy(self, scheduler: Rehearser, first: int, last: int) -> int | None:
         while first <= last:
             bounds = self._bounds(scheduler)
             if bounds.idle >= last:
@@ -67,7 +96,7 @@ class Job:
             if bounds.busy <= max(first, bounds.idle + 1):
                 return max(first, int(bounds.busy))
             tick = self._guess(scheduler, bounds, first, last)
-            busy, read = scheduler.would_work(self.work, tick * self.period)
+            busy, read = scheduler.would_work(self.work, self.ticks.time_of(tick))
             self.reads += [store for store in dict.fromkeys(read) if store not in self.reads]
             if busy:
                 self._bounds(scheduler).busy = tick
@@ -75,19 +104,46 @@ class Job:
                 self._bounds(scheduler).idle = tick
         return None
 
-    def _bounds(self, scheduler: Scheduler) -> Bounds:
+    def _bounds(self, scheduler: Rehearser) -> Bounds:
         key = (scheduler.conditions(), *[scheduler.stores[store] for store in self.reads])
         return self.known.get(key) or self.known.setdefault(key, Bounds())
 
-    def _guess(self, scheduler: Scheduler, bounds: Bounds, first: int, last: int) -> int:
+    def _guess(self, scheduler: Rehearser, bounds: Bounds, first: int, last: int) -> int:
         """Far ahead, then around the times that the databases mention, then by doubling."""
+        low = max(bounds.idle, first - 1)
+        doubled = max(1, low - first + 1)
         if bounds.busy == math.inf:
-            return last + math.ceil(FAR_S / self.period)
-        low, high = max(bounds.idle, first - 1), int(bounds.busy)
+            far = self.ticks.last_by(self.ticks.time_of(last) + self.foresight_s)
+            return far if self.foresight_s else min(low + doubled, last)
+        high = int(bounds.busy)
+        latest = self.ticks.time_of(high)
         moments = (moment for store in self.reads for moment in scheduler.stores[store].moments)
-        ticks = [math.ceil(moment / self.period) for moment in moments]
+        ticks = [self.ticks.first_from(moment) for moment in moments if moment <= latest]
         if hints := [tick for tick in ticks if low < tick < high and tick > first]:
             return min(hints)
         if high in ticks:
             return high - 1
-        return low + max(1, min(low - first + 1, (high - low) // 2))
+        return low + max(1, min(doubled, (high - low) // 2))
+
+
+def work_of(entry: dict[str, Any], scheduler: SharedState) -> Work:
+    """The message that beat would send for an entry of its schedule, ready to run at once."""
+    options = (entry.get("options") or {}) | {"expires": None}
+    task = entry["task"], entry.get("args"), entry.get("kwargs")
+
+    def send() -> None:
+        with shielded():  # and by Celery's own method, since a subclass's may fill an outbox
+            Celery.send_task(scheduler.app.celery, *task, **options)
+
+    beat = _Sender(scheduler, Work("beat", "beat", send, key="beat"))
+    execution.outside(partial(execution.run, beat.work, beat))
+    return scheduler.app.worker.work(beat.message, redelivered=False)
+
+
+class _Sender(Process):
+    """Keeps the message that it is asked to publish."""
+
+    message: Message
+
+    def publish(self, point: Point, message: Message) -> None:
+        self.message = message

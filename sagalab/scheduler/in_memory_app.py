@@ -1,11 +1,9 @@
 """A saga's parts, rewired once to run in the lab: its engines, its Celery app and its beat."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from celery.schedules import maybe_schedule
-
-from sagalab.celery.broker import Message
+from sagalab.celery.ticks import of_beat
 from sagalab.databases.memory.connection import Connection
 from sagalab.databases.memory.stores import Describe, Store, Version
 from sagalab.scheduler.app import AppUnderTest
@@ -53,16 +51,9 @@ class InMemoryApp(AppUnderTest):
         with self.running(scheduler.onlooker):
             fill()
             self.stores = dict(scheduler.stores)
-            for entry in self.celery.conf.beat_schedule.values():
-                self._add_job(scheduler, entry)
-        self.jobs.sort(key=lambda job: job[1])
+        timetable = of_beat(self.celery, self.epoch, _refuse)
+        self.timetable = sorted(timetable, key=lambda each: each[1].time_of(1))
 
-    def _add_job(self, scheduler: Scheduler, entry: dict[str, Any]) -> None:
-        period = getattr(maybe_schedule(entry["schedule"]), "seconds", None)
-        if not period:
-            raise ValueError(f"The lab's beat needs a number of seconds for {entry['task']}.")
-        options = entry.get("options", {}) | {"expires": None}  # it is run the moment it is sent
-        self.celery.send_task(entry["task"], entry.get("args"), entry.get("kwargs"), **options)
-        message = scheduler.queue.pop().content
-        assert isinstance(message, Message)
-        self.jobs.append((self.worker.work(message, redelivered=False), period))
+
+def _refuse(what: str) -> None:
+    raise ValueError(f"The lab cannot see {what}.")

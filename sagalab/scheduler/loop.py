@@ -15,7 +15,7 @@ from sagalab.runtime import execution
 from sagalab.runtime.execution import Died, Tree, Work
 from sagalab.runtime.strands import on_a_new_thread
 from sagalab.scheduler.app import AppUnderTest
-from sagalab.scheduler.beat import Job
+from sagalab.scheduler.beat import Job, work_of
 from sagalab.scheduler.process import Process
 from sagalab.scheduler.rehearsal import Rehearsal
 from sagalab.scheduler.sql_process import Onlooker, SqlProcess
@@ -39,7 +39,10 @@ class Scheduler(SharedState):
 
     def __init__(self, app: AppUnderTest) -> None:
         super().__init__(app)
-        self.jobs = app.make_jobs()
+        self.jobs = [
+            Job(partial(work_of, entry, self), ticks, app.foresight_s)
+            for entry, ticks in app.timetable
+        ]
         self.onlooker = Onlooker(self, Work("test", "test", lambda: None))
         self.reset()
 
@@ -49,7 +52,7 @@ class Scheduler(SharedState):
         self.deliveries = 0
         self.running: list[SqlProcess] = []  # more than one while some are stalled
         for job in self.jobs:
-            job.last_tick = job.runs = 0
+            job.last_tick = job.runs = job.futile_runs = 0
 
     # Processes
 
@@ -118,7 +121,7 @@ class Scheduler(SharedState):
             *self.stores.values(),
             tuple((max(each.due, now), each.content.key, each.redelivered) for each in self.queue),
             tuple(outage for outage in self.down.items() if outage[1] > now),
-            tuple(job.last_tick * job.period >= now for job in self.jobs),
+            tuple(job.ticks.time_of(job.last_tick) >= now for job in self.jobs),
             tuple(rule.fired for rule in self.rules),
         )
 
@@ -289,7 +292,11 @@ class Scheduler(SharedState):
                 self.tick(first)
 
     def tick(self, job: Job) -> None:
-        job.ran(self.now)
-        self.tell("beat", job.work.name, "message", job.work.actor)
+        work = job.work
+        self._count_tick(job)
+        self.tell("beat", work.name, "message", work.actor)
         with suppress(Died):  # beat starts it again at the next tick
-            self.execute(job.work, again=partial(self.tick, job), by_beat=True)
+            self.execute(work, again=partial(self.tick, job), by_beat=True)
+
+    def _count_tick(self, job: Job) -> None:
+        job.ran(self.now)

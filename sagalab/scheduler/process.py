@@ -10,11 +10,6 @@ from sagalab.runtime.errors import Raised
 from sagalab.runtime.execution import Died, Unrepeatable, Work, outside
 from sagalab.scheduler.state import SharedState
 
-AFTERMATH = {
-    Fault.LOSE_REPLY: "the {}'s reply was lost",
-    Fault.STORE_ERROR: "the {} answered 500, and stored that under the key",
-}
-
 
 class Process:
     """Answers every question but those about SQL, which `sql_process.py` adds."""
@@ -60,8 +55,6 @@ class Process:
         return fault
 
     def returned(self, point: Point, fault: Fault | None) -> None:
-        if fault in AFTERMATH:
-            self.mishap(AFTERMATH[fault].format(point.resource), point.resource)
         self.after(point)
 
     def land(self, call: Work, fault: Fault) -> None:

@@ -1,5 +1,7 @@
 """A process whose doings are only noted, to learn what it would do."""
 
+from typing import Any
+
 from sagalab.celery.broker import Message
 from sagalab.databases.memory.locks import Lock
 from sagalab.databases.memory.statements import Result
@@ -7,6 +9,7 @@ from sagalab.databases.memory.stores import Store
 from sagalab.databases.memory.transactions import Transaction
 from sagalab.faults import Effect, Fault, Point
 from sagalab.runtime.execution import Died, Work
+from sagalab.scheduler.process import Process
 from sagalab.scheduler.sql_process import LOCKED, OK, SqlProcess
 from sagalab.scheduler.state import SharedState
 
@@ -77,3 +80,31 @@ class Rehearsal(SqlProcess):
         pass
 
     rollback = returned = call_back = sleep = note = raised = after = wake = _hold = _ignore
+
+
+class Probe(Process):
+    """A rehearsal on the real databases, which dies where it would first change anything."""
+
+    def __init__(self, scheduler: SharedState, work: Work, at: float) -> None:
+        super().__init__(scheduler, work)
+        self.at = at
+
+    @property
+    def now(self) -> float:
+        return self.at
+
+    def before(self, point: Point) -> Fault | None:
+        if self.scheduler.is_down(point.resource):
+            return Fault.FAIL
+        if point.kind in ("commit", "publish", "call"):
+            raise Died
+        return None
+
+    def _die(self, *_: object, **__: object) -> Any:
+        raise Died
+
+    def _ignore(self, *_: object, **__: object) -> None:
+        pass
+
+    touch = wait = _die
+    sleep = note = mishap = alert = raised = wake = _ignore

@@ -1,90 +1,160 @@
-"""A service outside the saga, such as a payment provider. Each call to it is a fault point."""
+"""`remote` gives a stand-in: the thing itself, except that each call is a fault point."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from copy import copy
+from datetime import date, timedelta
+from enum import Enum
 from functools import partial
-from typing import Any
+from numbers import Number
+from pathlib import PurePath
+from typing import Any, NamedTuple, TypeVar, cast
+from uuid import UUID
 
-from sagalab.faults import Effect, Fault, Point, injected
-from sagalab.runtime.execution import Work, ask
+from sagalab.runtime.watch import Watch, current_watch, exposed, shielded
+from sagalab.runtime.words import shortened
+from sagalab.services.calls import LATE, AgreedCall, Call
+from sagalab.services.contract import Contract
+from sagalab.services.fakes import size_of
 
-UNREACHABLE = (Fault.CRASH, Fault.FAIL, Fault.OUTAGE)
-UNCLEAR = (Fault.LOSE_REPLY, Fault.LAND_LATE, Fault.LAND_LAST)
-KEYED = (Fault.STORE_ERROR, Fault.FORGET_KEY)
+T = TypeVar("T")
 
+DATA = (type(None), Number, Collection, date, timedelta, Enum, UUID, PurePath)
+FORWARDED = ("len", "iter", "contains", "getitem", "setitem", "delitem", "exit")
 
-@dataclass(frozen=True)
-class Call:
-    """What one method of a remote service means."""
-
-    purpose: str  # for the story: "charge the card"
-    tries: tuple[Effect, ...] = ()  # effects that it has even if the service says no
-    achieves: tuple[Effect, ...] = ()
-    reads: bool = False  # it changes nothing, so a lost reply is just a failure
+Raisable = type[BaseException] | BaseException
 
 
-class Remote:
-    """Stands in front of `target`, which must keep its state in one of the lab's databases."""
+def remote(
+    thing: T,
+    raises: Raisable | None = None,
+    *,
+    name: str | None = None,
+    lands_late: bool = False,
+    contract: Contract | None = None,
+) -> T:
+    """A stand-in for an object or function. Each call through it is a fault point.
 
-    def __init__(
-        self, name: str, target: object, error: type[Exception], calls: Mapping[str, Call]
-    ) -> None:
-        self.name, self.target, self.error, self.calls = name, target, error, calls
+    It raises ConnectionError if the call had no effect and TimeoutError if it had, or `raises`
+    for both. With `lands_late`, a call that timed out may also take effect later.
+    """
+    name = name or _name_of(thing)
+    errors = raises or ConnectionError, raises or TimeoutError
+    return cast(T, StandIn(Setup(thing, name, name, thing, errors, lands_late, contract)))
 
-    def __getattr__(self, method: str) -> Any:
-        if method in self.calls:
-            return partial(self._call, method)
-        return getattr(self.target, method)
 
-    def context(self) -> AbstractContextManager[object]:
-        """What a call needs around it when it lands after its caller has gone."""
-        return nullcontext()
+class Setup(NamedTuple):
+    target: Any
+    name: str  # "Gateway.charge"
+    service: str  # "Gateway"
+    root: Any  # what `remote` was given
+    errors: tuple[Raisable, Raisable]  # if the call had no effect, and if it timed out
+    lands_late: bool
+    contract: Contract | None
 
-    def key_of(self, arguments: Mapping[str, Any]) -> str | None:
-        """The call's idempotency key. Whoever returns one also writes the next two methods."""
-        return None
 
-    def forget(self, key: str) -> None:
-        raise NotImplementedError
+class StandIn:
+    __slots__ = ("_sagalab",)
+    _sagalab: Setup
 
-    def spoil(self, key: str) -> None:
-        raise NotImplementedError
+    def __init__(self, setup: Setup) -> None:
+        object.__setattr__(self, "_sagalab", setup)
 
-    def answer(self, method: str, call: partial[Any], key: str | None) -> Any:
-        """Make the call. Override this to add to the story."""
-        return call()
+    def __getattr__(self, name: str) -> Any:
+        """Data is given as it is. In a process, `client.charges.create()` is one call."""
+        setup = object.__getattribute__(self, "_sagalab")
+        value = getattr(setup.target, name)
+        if setup.contract:
+            is_agreed = name in setup.contract.methods
+            return StandIn(setup._replace(target=value, name=name)) if is_agreed else value
+        is_error = isinstance(value, type) and issubclass(value, BaseException)
+        is_part = callable(value) or (exposed() and not isinstance(value, DATA))
+        if name.startswith("__") or is_error or not is_part:
+            return value
+        return StandIn(setup._replace(target=value, name=f"{setup.name}.{name}"))
 
-    def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        function, meaning = getattr(self.target, method), self.calls[method]
-        arguments = inspect.signature(function).bind(*args, **kwargs).arguments
-        key = self.key_of(arguments)
-        call = partial(self.answer, method, partial(function, **arguments), key)
-        faults = UNREACHABLE + (() if meaning.reads else UNCLEAR) + (KEYED if key else ())
-        effects = frozenset(meaning.tries + meaning.achieves)
-        doing = f"asking the {self.name} to {meaning.purpose}"
-        point = Point("call", self.name, doing, effects, faults)
-        fault = ask("call", point)
-        if fault in (Fault.LAND_LATE, Fault.LAND_LAST):
-            name = f"{self.name} {method} {args} {kwargs}"
-            ask("land", Work(self.name, method, partial(self._land, call), name), fault)
-        if fault in (Fault.FAIL, Fault.LAND_LATE, Fault.LAND_LAST):
-            raise injected(self.error(f"the {self.name} did not answer"))
-        if key and fault is Fault.FORGET_KEY:
-            self.forget(key)
-        try:
-            return call()
-        except Exception:
-            point = point._replace(effects=frozenset(meaning.tries))
-            raise
-        finally:
-            if key and fault is Fault.STORE_ERROR:
-                self.spoil(key)
-            ask("returned", point, fault)
-            if fault in (Fault.LOSE_REPLY, Fault.STORE_ERROR):
-                raise injected(self.error(f"the {self.name} did not answer")) from None
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        setup = self._sagalab
+        action = partial(setup.target, *args, **kwargs)
+        if isinstance(setup.target, type):  # a client is made, and it is the client that calls out
+            with shielded():
+                return StandIn(setup._replace(target=action()))
+        if not exposed():
+            return action()
+        is_async = inspect.iscoroutinefunction(setup.target)
+        with shielded():
+            if current_watch and id(setup.root) not in (fakes := current_watch[-1].fakes):
+                fakes[id(setup.root)] = setup.root, size_of(setup.root)
+            given = [*map(repr, args), *(f"{key}={value!r}" for key, value in kwargs.items())]
+        unreachable, timed_out = (partial(_error, each, setup.name) for each in setup.errors)
+        late = LATE if setup.lands_late and not is_async else ()
+        call = Call(
+            setup.service, setup.name, f"({', '.join(given)})", unreachable, timed_out, late
+        )
+        if setup.contract:
+            named = inspect.signature(setup.target).bind(*args, **kwargs).arguments
+            action = partial(setup.contract.answer, setup.name, partial(setup.target, **named))
+            call = AgreedCall(call, setup.contract, named)
+        else:
+            call.arguments = f"({shortened(', '.join(given), 70)})"
+        return call.make_async(action) if is_async else call.make(action)
 
-    def _land(self, call: Callable[[], Any]) -> None:
-        with self.context(), suppress(Exception):  # nobody is waiting for its answer
-            call()
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        """A function that stands in for a method gets `self`, as the function would."""
+        setup = self._sagalab
+        if instance is None or not inspect.isfunction(setup.target):
+            return self
+        return StandIn(setup._replace(target=setup.target.__get__(instance, owner)))
+
+    def __enter__(self) -> Any:
+        return StandIn(self._sagalab._replace(target=self._sagalab.target.__enter__()))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """`monkeypatch` puts back what it read, which must not become two fault points."""
+        if type(value) is StandIn and value._sagalab.root is self._sagalab.root:
+            value = value._sagalab.target
+        setattr(self._sagalab.target, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self._sagalab.target, name)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or bool(self._sagalab.target == other)
+
+    def __hash__(self) -> int:
+        return hash(self._sagalab.target)
+
+    def __bool__(self) -> bool:
+        return bool(self._sagalab.target)
+
+    def __repr__(self) -> str:
+        return repr(self._sagalab.target)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """For `isinstance`. A stand-in for a class is no class itself."""
+        target = self._sagalab.target
+        return StandIn if callable(target) else type(target)
+
+
+def _name_of(thing: Any) -> str:
+    name = getattr(thing, "__name__", None)
+    return name if isinstance(name, str) and name.isidentifier() else type(thing).__name__
+
+
+def _error(error: Raisable, name: str) -> BaseException:
+    if isinstance(error, BaseException):
+        return copy(error)
+    try:
+        return error(f"{name} did not answer")
+    except TypeError:
+        why = f"{error.__name__} needs arguments. Give raises= an instance of it."
+        (current_watch[-1] if current_watch else Watch()).stop(why)
+
+
+def _forward(name: str) -> Callable[..., Any]:
+    return lambda self, *args: getattr(self._sagalab.target, name)(*args)
+
+
+for _name in FORWARDED:
+    setattr(StandIn, f"__{_name}__", _forward(f"__{_name}__"))

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from app import create_app
 from app.catalogue import NewProduct, add_product
 from app.migrate import migrate
 from app.settings import Settings
-from sagalab import Call, InMemoryApp, Remote, ask, keep, summary
+from sagalab import Contract, InMemoryApp, Method, ask, keep, remote, summary
 from steps.database import db
 from steps.provider import Rejected, Unclear
 from steps.sandbox.models import KeyRow, sandbox
@@ -33,21 +34,29 @@ CATALOGUE = (
     NewProduct(sku="POSTER", name="Poster", price_cents=4000, quantity=1),
 )
 PROVIDER_CALLS = {
-    "create": Call("open a payment"),
-    "confirm": Call("authorize the card", tries=(CARD_TRIED,)),
-    "capture": Call("take the money", achieves=(MONEY_TAKEN,)),
-    "charge": Call("charge the card", tries=(CARD_TRIED,), achieves=(MONEY_TAKEN,)),
-    "cancel": Call("void the payment", achieves=(MONEY_RETURNED,)),
-    "refund": Call("refund the payment", achieves=(MONEY_RETURNED,)),
-    "refund_part": Call("make a refund", achieves=(MONEY_RETURNED,)),
-    "refunds": Call("list the refunds", reads=True),
-    "retrieve": Call("show the payment", reads=True),
+    "create": Method("open a payment"),
+    "confirm": Method("authorize the card", tries=(CARD_TRIED,)),
+    "capture": Method("take the money", achieves=(MONEY_TAKEN,)),
+    "charge": Method("charge the card", tries=(CARD_TRIED,), achieves=(MONEY_TAKEN,)),
+    "cancel": Method("void the payment", achieves=(MONEY_RETURNED,)),
+    "refund": Method("refund the payment", achieves=(MONEY_RETURNED,)),
+    "refund_part": Method("make a refund", achieves=(MONEY_RETURNED,)),
+    "refunds": Method("list the refunds", reads=True),
+    "retrieve": Method("show the payment", reads=True),
 }
-MAIL_CALLS = {"send": Call("send the confirmation", achieves=(MAIL_SENT,))}
+MAIL_CALLS = {"send": Method("send the confirmation", achieves=(MAIL_SENT,))}
 
 
-class InApp(Remote):
+@dataclass
+class InApp(Contract):
+    """A service whose fake keeps its books in one of the app's databases."""
+
     app: Flask
+    name: str
+
+    def in_front_of(self, fake: object, error: type[Exception]) -> object:
+        raises = error(f"the {self.name} did not answer")
+        return remote(fake, raises, name=self.name, lands_late=True, contract=self)
 
     def context(self) -> AbstractContextManager[object]:
         return self.app.app_context()
@@ -69,13 +78,13 @@ class Provider(InApp):
             error = {"unclear": "the provider answered 500"}
             session.execute(update(KeyRow).filter_by(key=key).values(answer=error))
 
-    def answer(self, method: str, call: partial[Any], key: str | None) -> Any:
+    def answer(self, method: str, call: partial[Any]) -> Any:
         if "payment_method" in call.keywords and (card := ask("fact", "card")):
             call = partial(call, payment_method=card)
         if method == "refunds":
             with sandbox.read() as session:
                 g.keys_when_listed = session.scalars(select(KeyRow.key)).all()
-        if key:
+        if key := self.key_of(call.keywords):
             with sandbox.read() as session:
                 if session.get(KeyRow, key):
                     ask("note", "provider has seen this key before", "provider")
@@ -84,7 +93,7 @@ class Provider(InApp):
         except Rejected as rejection:
             status = re.search(r"which is (\w+)", str(rejection))
             why = f": it is already {status[1]}" if status else ""
-            ask("note", f"provider refused to {self.calls[method].purpose}{why}", "provider")
+            ask("note", f"provider refused to {self.methods[method].purpose}{why}", "provider")
             raise
 
 
@@ -106,12 +115,16 @@ def build(**overrides: Any) -> tuple[Flask, InMemoryApp]:
     secrets = {"secret_key": SecretStr(OPS_TOKEN[::-1]), "ops_token": SecretStr(OPS_TOKEN)}
     # Admission control remembers its last look, which would carry over to the next schedule.
     defaults: dict[str, Any] = {"data_dir": folder, "shed_load": False, "run_in_place": False}
-    defaults |= secrets
+    defaults |= secrets | {"refuse_fallbacks": False}
     settings = Settings.model_construct(None, **defaults | overrides)
     app = create_app(settings, in_place=True)
     got_request_exception.connect(_tell_error, app)
-    _stand_in(app, "provider", Provider, "provider", Unclear, PROVIDER_CALLS)
-    _stand_in(app, "mailer", InApp, "mail server", ConnectionError, MAIL_CALLS)
+    provider, mail = (
+        Provider(PROVIDER_CALLS, app, "provider"),
+        InApp(MAIL_CALLS, app, "mail server"),
+    )
+    app.extensions["provider"] = provider.in_front_of(app.extensions["provider"], Unclear)
+    app.extensions["mailer"] = mail.in_front_of(app.extensions["mailer"], ConnectionError)
     celery = app.extensions["celery"]
     if settings.run_in_place:
         celery.amqp.queues_cls = ServedQueues
@@ -123,11 +136,6 @@ def build(**overrides: Any) -> tuple[Flask, InMemoryApp]:
             harness.add_database(name or "orders", engine, describe, outside=name == "sandbox")
         harness.prepare(_open_for_business)
     return app, harness
-
-
-def _stand_in(app: Flask, extension: str, kind: type[InApp], name: str, *details: Any) -> None:
-    app.extensions[extension] = remote = kind(name, app.extensions[extension], *details)
-    remote.app = app
 
 
 def _open_for_business() -> None:

@@ -11,7 +11,7 @@ from capstone.services import Card
 from celery import Celery
 from flask import Flask
 
-from sagalab import Call, Change, InMemoryApp, Version, ask
+from sagalab import Change, InMemoryApp, Method, Version, ask
 from steps.database import db
 from steps.outcomes import Refused
 from steps.payments.models import payments
@@ -28,25 +28,25 @@ TICKET_ISSUED = Effect("TICKET_ISSUED")
 
 DATABASES = (trips.agency, venue.database, hotel.database, payments, sandbox)
 VENUE_CALLS = {
-    "is_free": Call("show the seat", reads=True),
-    "hold": Call("hold the seat"),
-    "issue": Call("issue the ticket", achieves=(TICKET_ISSUED,)),
-    "release": Call("release the seat"),
+    "is_free": Method("show the seat", reads=True),
+    "hold": Method("hold the seat"),
+    "issue": Method("issue the ticket", achieves=(TICKET_ISSUED,)),
+    "release": Method("release the seat"),
 }
-HOTEL_CALLS = {"book": Call("book the room"), "cancel": Call("cancel the room")}
+HOTEL_CALLS = {"book": Method("book the room"), "cancel": Method("cancel the room")}
 CARD_CALLS = {
-    "authorize": Call("authorize the card", tries=(CARD_TRIED,)),
-    "capture": Call("take the money", achieves=(MONEY_TAKEN,)),
-    "void": Call("void the payment"),
+    "authorize": Method("authorize the card", tries=(CARD_TRIED,)),
+    "capture": Method("take the money", achieves=(MONEY_TAKEN,)),
+    "void": Method("void the payment"),
 }
 
 
 class Company(InApp):
-    def answer(self, method: str, call: Callable[[], Any], key: str | None) -> Any:
+    def answer(self, method: str, call: Callable[[], Any]) -> Any:
         try:
             return call()
         except Refused:
-            ask("note", f"{self.name} refused to {self.calls[method].purpose}", self.name)
+            ask("note", f"{self.name} refused to {self.methods[method].purpose}", self.name)
             raise
 
 
@@ -76,10 +76,8 @@ def build() -> tuple[Flask, InMemoryApp]:
     return app, harness
 
 
-def _company(app: Flask, name: str, target: object, calls: dict[str, Call]) -> Company:
-    company = Company(name, target, Unclear, calls)
-    company.app = app
-    return company
+def _company(app: Flask, name: str, fake: object, methods: dict[str, Method]) -> object:
+    return Company(methods, app, name).in_front_of(fake, Unclear)
 
 
 def _open_the_sale() -> None:
