@@ -10,7 +10,7 @@ COPY tasks /srv/shop/tasks
 COPY app /srv/shop/app
 RUN python -m compileall -q /srv/shop && useradd --create-home --uid 10001 shop
 
-# The code is read-only to this user. Beat keeps its schedule in the working folder.
+# The code is read-only to this user.
 USER 10001
 WORKDIR /home/shop
 EXPOSE 8000

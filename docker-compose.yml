@@ -6,10 +6,14 @@ x-shop: &shop
   init: true
   restart: unless-stopped
   environment:
-    SAGASHOP_ORDERS_DB_URL: postgresql://sagashop:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/orders
-    SAGASHOP_INVENTORY_DB_URL: postgresql://sagashop:${POSTGRES_PASSWORD}@postgres:5432/inventory
-    SAGASHOP_PAYMENTS_DB_URL: postgresql://sagashop:${POSTGRES_PASSWORD}@postgres:5432/payments
-    SAGASHOP_SANDBOX_DB_URL: postgresql://sagashop:${POSTGRES_PASSWORD}@postgres:5432/sandbox
+    # This is a demo: with no Stripe key, the sandbox confirms orders and takes no money.
+    # Delete the next line before you sell anything.
+    SAGASHOP_REFUSE_FALLBACKS: "false"
+    # PostgreSQL has no certificate here. Only Compose's private network reaches it.
+    SAGASHOP_ORDERS_DB_URL: postgresql://sagashop:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/orders?sslmode=disable
+    SAGASHOP_INVENTORY_DB_URL: postgresql://sagashop:${POSTGRES_PASSWORD}@postgres:5432/inventory?sslmode=disable
+    SAGASHOP_PAYMENTS_DB_URL: postgresql://sagashop:${POSTGRES_PASSWORD}@postgres:5432/payments?sslmode=disable
+    SAGASHOP_SANDBOX_DB_URL: postgresql://sagashop:${POSTGRES_PASSWORD}@postgres:5432/sandbox?sslmode=disable
     SAGASHOP_BROKER_URL: redis://redis:6379/0
     SAGASHOP_SMTP_URL: smtp://mail:1025
     SAGASHOP_SECRET_KEY: ${SAGASHOP_SECRET_KEY:?set it in .env}

@@ -1,12 +1,21 @@
 """Checking the addresses of servers. No message repeats one, since it may hold a password."""
 
 import re
+from ipaddress import ip_address
 from urllib.parse import parse_qsl, urlsplit
 
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 CERTIFICATE_CHECKS = ("required", "optional", "none")
+
+
+def is_this_computer(host: str) -> bool:
+    """A loopback address or a Unix socket, whose traffic no other computer can read."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() in ("", "localhost") or host.startswith(("/", "@"))
 
 
 def database_url(text: str) -> str:

@@ -15,6 +15,7 @@ from app.settings import Settings, load_settings
 from app.startup import commands, engines
 from app.startup.outside import make_mailer, make_provider, name_account
 from app.startup.plan import load_plan
+from app.startup.refusals import refuse_unsafe_settings
 from steps.database import db
 from tasks.services import SERVICES
 
@@ -32,11 +33,8 @@ def create_app(
     `in_place` is for a deployed worker. The lessons keep one message for each step.
     """
     deployed = settings is None
-    if settings is None:
-        settings = load_settings()
-        if not worker:
-            web.require_settings(settings)
-    fallbacks.refuse_if_told_to(settings)
+    settings = settings or load_settings()
+    refuse_unsafe_settings(settings, web_server=deployed and not worker)
     urls = {name: settings.database_url(name) for name in SERVICES} | database_urls(settings)
     if settings.uses_sandbox:
         urls["sandbox"] = settings.database_url("sandbox")

@@ -1,11 +1,11 @@
 """What stands in for a part that was not configured.
 
-That suits a laptop. A deployment that did it unnoticed would confirm orders and take no money.
+That suits a laptop. A deployment would confirm orders and take no money, so it has to ask for them.
 """
 
 import logging
 
-from app.settings import PREFIX, BadSettings, Settings
+from app.settings import PREFIX, Settings
 from tasks.services import SERVICES
 
 log = logging.getLogger("sagashop.alerts")
@@ -28,11 +28,6 @@ def fallbacks(settings: Settings) -> dict[str, str | None]:
 
 def fallbacks_in_use(settings: Settings) -> list[str]:
     return [sentence for sentence in fallbacks(settings).values() if sentence]
-
-
-def refuse_if_told_to(settings: Settings) -> None:
-    if settings.refuse_fallbacks and (in_use := fallbacks_in_use(settings)):
-        raise BadSettings(" ".join([*in_use, f"{PREFIX}REFUSE_FALLBACKS forbids that."]))
 
 
 def announce(settings: Settings, deployed: bool) -> None:

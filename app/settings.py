@@ -107,7 +107,7 @@ class Settings(BaseSettings, Timing):
     run_in_place: bool = True
     shed_load: bool = True
     min_backlog: int = Field(100, ge=1)
-    refuse_fallbacks: bool = False
+    refuse_fallbacks: bool = True
     trusted_proxies: int = Field(0, ge=0)
     secure_cookies: bool = False
     secret_key: SecretStr | None = None
@@ -143,18 +143,24 @@ class Settings(BaseSettings, Timing):
         key = self.stripe_key.get_secret_value() if self.stripe_key else None
         if self.stripe_url and not key:
             raise ValueError(f"{PREFIX}STRIPE_URL needs {PREFIX}STRIPE_KEY as well")
-        if key and not key.startswith(("sk_test_", "rk_test_")) and not self.allow_live:
+        if self.is_live and not self.allow_live:
             raise ValueError(
                 f"{PREFIX}STRIPE_KEY is not a test key; to move real money, "
                 f"set {PREFIX}ALLOW_LIVE=true"
             )
         public = self.stripe_publishable_key
-        if key and public and key[2:].startswith("_test_") != public.startswith("pk_test_"):
+        if key and public and self.is_live == public.startswith("pk_test_"):
             raise ValueError(
                 f"{PREFIX}STRIPE_KEY and {PREFIX}STRIPE_PUBLISHABLE_KEY "
                 "must both be test keys, or both be live keys"
             )
         return self
+
+    @property
+    def is_live(self) -> bool:
+        """Whether real money moves."""
+        key = self.stripe_key and self.stripe_key.get_secret_value()
+        return bool(key and not key.startswith(("sk_test_", "rk_test_")))
 
     @property
     def uses_sandbox(self) -> bool:

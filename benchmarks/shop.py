@@ -78,6 +78,7 @@ class Shop(ExitStack):
         self.urls = {each: self.postgres.create_database(f"{name}_{each}") for each in DATABASES}
         settings = {f"{each}_db_url": url for each, url in self.urls.items()} | self.settings
         settings |= {"ops_token": token_hex(16), "secret_key": token_hex(32)}
+        settings["refuse_fallbacks"] = "false"  # payments and mail go to the sandbox
         if self.contender in DEPLOYMENTS:
             redis = self.enter_context(Redis())
             self.servers.append(psutil.Process(redis.process.pid))

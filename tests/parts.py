@@ -76,8 +76,8 @@ def open_store(tmp_path):
     with ExitStack() as stack:
 
         def open_it(in_place=False, **settings):
-            settings = Settings(data_dir=tmp_path, ops_token="the-ops-token", **settings)
-            app = create_app(settings, in_place=in_place)
+            usual = {"data_dir": tmp_path, "ops_token": "the-ops-token", "refuse_fallbacks": False}
+            app = create_app(Settings(**usual | settings), in_place=in_place)
             with app.app_context():
                 for engine in db.engines.values():
                     stack.callback(engine.dispose)

@@ -7,6 +7,7 @@ from kombu.utils.json import dumps
 from sqlalchemy import Connection, Engine, event
 
 from app.limits.bulkhead import BulkheadPool
+from app.startup.database_tls import verifying
 from app.startup.round_trips import read_without_transactions
 
 SQLITE_BUSY_TIMEOUT_S = 30
@@ -24,7 +25,8 @@ def engine_options(url: str, worker: bool = False, bulkhead: bool = False) -> di
     pool: dict[str, Any] = {"pool_size": POOL_SIZE, "pool_pre_ping": not worker}
     if bulkhead:
         pool["poolclass"] = BulkheadPool
-    return common | pool | {"connect_args": {"connect_timeout": 2, **KEEPALIVES}}
+    connecting = {"connect_timeout": 2, **KEEPALIVES, **verifying(url)}
+    return common | pool | {"connect_args": connecting}
 
 
 def prepare(engine: Engine, timeout_s: float) -> None:

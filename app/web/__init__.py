@@ -2,15 +2,13 @@
 
 from datetime import timedelta
 
-import click
 from flask import Flask, Response, current_app, request
 from flask.sessions import SecureCookieSessionInterface
 from flask_wtf.csrf import CSRFProtect  # type: ignore[import-untyped]
-from werkzeug.middleware.proxy_fix import ProxyFix
 
 from app.fallbacks import fallbacks_in_use
-from app.settings import PREFIX, BadSettings, Settings
-from app.web import problems, wording
+from app.settings import PREFIX, Settings
+from app.web import problems, proxy, wording
 from app.web.outages import parts_down
 
 HEADERS = {
@@ -32,10 +30,6 @@ WITHOUT_COOKIES = (
     "/webhooks/",
     "/sandbox/",
 )
-NEEDED_TO_SERVE = {
-    "secret_key": "to a long random string, which signs the shop's cookie",
-    "broker_url": "to the workers' broker, for instance redis://localhost:6379/0",
-}
 
 
 class Cookies(SecureCookieSessionInterface):
@@ -46,10 +40,8 @@ class Cookies(SecureCookieSessionInterface):
 
 def init_app(app: Flask) -> None:
     settings: Settings = app.extensions["settings"]
-    if settings.trusted_proxies:  # each adds to X-Forwarded-For, but replaces X-Forwarded-Proto
-        trusting = ProxyFix(app.wsgi_app, x_for=settings.trusted_proxies, x_proto=1)
-        app.wsgi_app = trusting  # type: ignore[method-assign]
-    app.config["SESSION_COOKIE_SECURE"] |= settings.secure_cookies
+    app.wsgi_app = proxy.behind(app.wsgi_app, settings.trusted_proxies)  # type: ignore
+    app.config["SESSION_COOKIE_SECURE"] |= settings.secure_cookies or settings.is_live
     app.config.update(
         SESSION_COOKIE_NAME="sagashop",
         SESSION_COOKIE_SAMESITE="Lax",
@@ -66,15 +58,6 @@ def init_app(app: Flask) -> None:
     app.jinja_env.globals["fallbacks"] = fallbacks_in_use(settings)
     app.register_blueprint(problems.blueprint)
     app.register_blueprint(wording.blueprint)
-
-
-def require_settings(settings: Settings) -> None:
-    """Stop a web server that could not do its job. Commands such as `migrate` need neither."""
-    command = click.get_current_context(silent=True)
-    if command is None or command.info_name == "run":
-        for name, advice in NEEDED_TO_SERVE.items():
-            if not getattr(settings, name):
-                raise BadSettings(f"Set {PREFIX}{name.upper()} {advice}.")
 
 
 def _check_forms() -> None:

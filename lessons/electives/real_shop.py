@@ -38,7 +38,7 @@ def running_app(urls: Mapping[str, str], **overrides: Any) -> Iterator[Flask]:
     with TemporaryDirectory(prefix="sagashop-") as folder:
         values: dict[str, Any] = {f"{name}_db_url": url for name, url in urls.items()}
         values |= {"data_dir": Path(folder), "secret_key": SecretStr(token_hex())}
-        values |= {"broker_url": "memory://localhost", **overrides}
+        values |= {"broker_url": "memory://localhost", "refuse_fallbacks": False, **overrides}
         app = create_app(Settings.model_construct(None, **values))
         with app.app_context():
             try:

@@ -36,6 +36,7 @@ with Shop() as shop:
 
 def run(project, *arguments):
     settings = {"SAGASHOP_SECRET_KEY": "x" * 40, "SAGASHOP_BROKER_URL": "memory://"}
+    settings["SAGASHOP_REFUSE_FALLBACKS"] = "false"
     return subprocess.run(
         [sys.executable, *arguments],
         cwd=project,

@@ -49,6 +49,8 @@ def clean_environment():
 
 
 class OnlyTheseSettings(Settings):
+    refuse_fallbacks: bool = False
+
     @classmethod
     def settings_customise_sources(cls, settings_cls, init_settings, **_):
         return (init_settings,)
@@ -111,7 +113,7 @@ class Shop:
     def __init__(self, folder, **settings):
         self.folder, self.port, self.processes, self.zones = folder, free_port(), {}, {}
         secrets = {"secret_key": token_hex(32), "ops_token": token_hex(32)}
-        self.settings = {"data_dir": folder, **secrets, **settings}
+        self.settings = {"data_dir": folder, "refuse_fallbacks": False, **secrets, **settings}
         self.app = create_app(OnlyTheseSettings(**self.settings))
 
     def __enter__(self):

@@ -12,6 +12,7 @@ PREFIX = "SAGASHOP_"
 
 DEFAULTS = {
     "LOG_FORMAT": "text",
+    "REFUSE_FALLBACKS": "false",  # the sandbox, the mailbox page and SQLite are the point of `up`
     # Short enough for a class to watch a time-out, long enough to restart the shop in between.
     "PROVIDER_TIMEOUT_S": "5",
     "VISIBILITY_TIMEOUT_S": "8",

@@ -19,7 +19,8 @@ THEIRS = {
 
 
 def python(*arguments, **variables):
-    environment = os.environ | THEIRS | {"PYTHONPATH": str(ROOT)} | variables
+    ours = {"PYTHONPATH": str(ROOT), "SAGASHOP_REFUSE_FALLBACKS": "false"}
+    environment = os.environ | THEIRS | ours | variables
     options = {"capture_output": True, "text": True, "timeout": 300}
     return subprocess.run([sys.executable, *arguments], env=environment, **options)
 

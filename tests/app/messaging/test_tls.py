@@ -45,9 +45,8 @@ def trusts(authority, scheme):
         with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
             listener.settimeout(60)
             url = f"{scheme}://shop:plum@127.0.0.1:{listener.getsockname()[1]}/0{query}"
-            celery = create_app(Settings(broker_url=url, **settings), worker=True).extensions[
-                "celery"
-            ]
+            chosen = Settings(broker_url=url, refuse_fallbacks=False, **settings)
+            celery = create_app(chosen, worker=True).extensions["celery"]
             heard = pool.submit(hear, listener, context)
             with celery.connection_for_write() as connection, suppress(Exception):
                 connection.ensure_connection(max_retries=0)

@@ -1,7 +1,12 @@
+"""A shop that would take no money, or would take real money unsafely, does not start."""
+
+import click
 import pytest
+from click.testing import CliRunner
+from flask.cli import FlaskGroup
 
 from app import create_app
-from app.settings import PREFIX, BadSettings
+from app.settings import PREFIX, BadSettings, Settings
 
 EVERYTHING = {
     "STRIPE_KEY": "sk_test_1",
@@ -11,6 +16,13 @@ EVERYTHING = {
     "PAYMENTS_DB_URL": "sqlite:///payments.db",
 }
 NEEDED = {"SECRET_KEY": "s", "OPS_TOKEN": "t", "BROKER_URL": "memory://", "ALLOW_LIVE": "true"}
+LIVE = {
+    "STRIPE_KEY": "rk_live_1",
+    "STRIPE_WEBHOOK_SECRET": "whsec_1",
+    "MAIL_FROM": "Shop <shop@example.com>",
+    "OPS_TOKEN": "t" * 16,
+    "SECRET_KEY": "s" * 32,
+}
 TOKEN = {"Authorization": "Bearer the-ops-token"}
 
 
@@ -26,17 +38,72 @@ def start(monkeypatch):
 
 @pytest.mark.parametrize("worker", [False, True])
 @pytest.mark.parametrize("blank", EVERYTHING)
-def test_a_fallback_is_announced_or_else_refused(start, caplog, blank, worker):
-    start(worker, **{blank: " "})
+def test_a_fallback_is_refused_or_else_announced(start, caplog, blank, worker):
+    with pytest.raises(BadSettings, match=f"{PREFIX}{blank} is not set"):
+        start(worker, **{blank: " "})
+
+    start(worker, **{blank: " "}, REFUSE_FALLBACKS="false")
     assert f"{PREFIX}{blank} is not set" in caplog.text
 
-    with pytest.raises(BadSettings, match=f"{PREFIX}{blank} is not set"):
-        start(worker, **{blank: " "}, REFUSE_FALLBACKS="true")
+
+def test_one_refusal_names_every_missing_setting():
+    with pytest.raises(BadSettings) as refusal:
+        create_app()
+
+    assert all(PREFIX + name in str(refusal.value) for name in [*EVERYTHING, "SECRET_KEY"])
+    assert "SANDBOX_DB_URL" not in str(refusal.value)
 
 
-def test_a_shop_with_every_part_starts_in_silence(start, caplog):
-    start(REFUSE_FALLBACKS="true")
+def test_a_program_that_brings_its_own_settings_is_refused_too():
+    with pytest.raises(BadSettings, match="STRIPE_KEY is not set"):
+        create_app(Settings())
+
+
+def test_a_web_server_whose_command_is_made_with_click_is_refused_too():
+    result = CliRunner().invoke(click.Command("uvicorn", callback=create_app))
+
+    assert "STRIPE_KEY is not set" in result.output
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # a command leaves its engines to the exit
+def test_migrate_and_audit_run_with_no_setting_but_the_development_server_does_not(monkeypatch):
+    monkeypatch.setenv("FLASK_RUN_FROM_CLI", "true")  # Flask's command sets it, and leaves it
+    monkeypatch.setattr("flask.cli.run_simple", lambda *_, **__: None)
+    flask = FlaskGroup(create_app=create_app, load_dotenv=False)
+
+    migrate, audit, run = (CliRunner().invoke(flask, name) for name in ("migrate", "audit", "run"))
+
+    assert (migrate.exit_code, audit.exit_code) == (0, 0)
+    assert "STRIPE_KEY is not set" in run.output
+
+
+@pytest.mark.parametrize("settings", [{}, LIVE])
+def test_a_shop_with_every_part_starts_in_silence(start, caplog, settings):
+    start(**settings)
     assert caplog.text == ""
+
+
+@pytest.mark.parametrize("worker", [False, True])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *((name, "") for name in LIVE if name != "STRIPE_KEY"),
+        ("SECRET_KEY", "s" * 31),
+        ("OPS_TOKEN", "t" * 15),
+        ("STRIPE_WEBHOOK_SECRET", "we_1"),  # the endpoint's id, which the dashboard shows beside it
+        ("MAIL_FROM", "Shop <SHOP@sagashop.INVALID>"),
+        ("STRIPE_URL", "http://stripe.invalid"),
+    ],
+)
+def test_a_live_key_is_refused_with_a_missing_or_weak_setting(start, name, value, worker):
+    with pytest.raises(BadSettings, match=PREFIX + name):
+        start(worker, **LIVE | {name: value}, REFUSE_FALLBACKS="false")
+
+
+def test_with_a_live_key_the_cookie_is_secure_whatever_the_proxy_says(start):
+    reply = start(**LIVE).test_client().get("/ops/login")
+
+    assert "; Secure" in reply.headers["Set-Cookie"]
 
 
 def test_operators_and_prometheus_see_the_fallbacks(open_store):

@@ -33,14 +33,18 @@ def broker():
         missing(str(error))
 
 
-def test_gunicorn_stops_over_a_wrong_setting(tmp_path):
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [({"SAGASHOP_HOLD_S": "10m"}, "SAGASHOP_HOLD_S is wrong"), ({}, "STRIPE_KEY is not set")],
+)
+def test_gunicorn_stops_over_a_wrong_or_missing_setting(tmp_path, settings, said):
     if not hasattr(os, "fork"):
         missing("gunicorn needs fork")
     web = "gunicorn --no-control-socket -b 127.0.0.1:0 app:create_app()"
-    with running(web, {"SAGASHOP_HOLD_S": "10m"}, tmp_path / "log", cwd=tmp_path) as gunicorn:
+    with running(web, settings, tmp_path / "log", cwd=tmp_path) as gunicorn:
         assert gunicorn.wait(90) != 0
 
-    assert (tmp_path / "log").read_text().count("SAGASHOP_HOLD_S is wrong") == 1
+    assert (tmp_path / "log").read_text().count(said) == 1
 
 
 @contextmanager
@@ -67,6 +71,7 @@ def test_one_trace_spans_the_forked_processes_and_survives_their_exit(
     settings = {
         "SAGASHOP_DATA_DIR": str(tmp_path),
         "SAGASHOP_BROKER_URL": broker.url,
+        "SAGASHOP_REFUSE_FALLBACKS": "false",
         "SAGASHOP_SECRET_KEY": "a secret for this test alone",
         "OTEL_EXPORTER_OTLP_ENDPOINT": serve(lambda sent: exports.append(sent.body) or (200, b"")),
         "OTEL_BSP_SCHEDULE_DELAY": "600000",  # so only a flush at exit can deliver a span

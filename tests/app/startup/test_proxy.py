@@ -8,14 +8,18 @@ FORWARDED = {"X-Forwarded-Proto": "https", "X-Forwarded-Host": "forged.test"}
     ("settings", "headers", "secure"),
     [
         ({}, {}, False),
-        ({}, FORWARDED, False),
+        ({}, FORWARDED, True),
+        ({}, {"X-Forwarded-Proto": "HTTPS, http"}, True),
+        ({}, {"Forwarded": 'for=192.0.2.1;proto="https"'}, True),
+        ({}, {"X-Forwarded-Ssl": "on"}, True),
+        ({}, {"X-Forwarded-Proto": "http"}, False),
         ({"trusted_proxies": 1}, {}, False),
         ({"trusted_proxies": 1}, FORWARDED, True),
         ({"trusted_proxies": 2}, FORWARDED, True),
         ({"secure_cookies": True}, {}, True),
     ],
 )
-def test_the_cookie_is_secure_behind_a_proxy_that_is_trusted(open_store, settings, headers, secure):
+def test_the_cookie_is_secure_behind_a_proxy_that_ends_tls(open_store, settings, headers, secure):
     reply = open_store(secret_key="s", **settings).client.get("/", headers=headers)
 
     assert ("; Secure" in reply.headers["Set-Cookie"]) == secure

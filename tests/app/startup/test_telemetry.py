@@ -139,6 +139,7 @@ def test_a_plain_start_logs_json_and_loads_neither_stripe_nor_the_sdk():
         "PYTHONPATH": root,
         "SAGASHOP_SECRET_KEY": "for this test alone",
         "SAGASHOP_BROKER_URL": "memory://",
+        "SAGASHOP_REFUSE_FALLBACKS": "false",
     }
     done = subprocess.run(
         [sys.executable, "-c", START], env=environment, capture_output=True, text=True, check=True

@@ -26,6 +26,7 @@ def make_app(tmp_path):
         def make(**overrides):
             secrets = {"secret_key": SecretStr("secret"), "ops_token": SecretStr("token")}
             usual = {"data_dir": tmp_path, "publish_after_commit": False, **secrets}
+            usual["refuse_fallbacks"] = False
             app = create_app(Settings.model_construct(None, **usual | overrides))
             with app.app_context():
                 for engine in db.engines.values():

@@ -16,6 +16,7 @@ def no_settings(monkeypatch, tmp_path):
     monkeypatch.setenv("FLASK_RUN_FROM_CLI", "true")  # Flask's command sets it, and leaves it
     for name in [name for name in os.environ if name.upper().startswith("SAGASHOP_")]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("SAGASHOP_REFUSE_FALLBACKS", "false")
 
 
 def flask(*arguments):

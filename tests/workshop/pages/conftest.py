@@ -31,9 +31,8 @@ def app(tmp_path, monkeypatch, raised, chosen_settings):
     """The web process of `up`, in this process."""
     monkeypatch.chdir(tmp_path)
     secret = Settings(secret_key="a key for the tests of these pages").secret_key
-    app = create_app(
-        Settings.model_construct(data_dir=tmp_path, secret_key=secret, **chosen_settings)
-    )
+    usual = {"data_dir": tmp_path, "secret_key": secret, "refuse_fallbacks": False}
+    app = create_app(Settings.model_construct(**usual | chosen_settings))
     mount(app)
     with app.app_context():
         migrate()
