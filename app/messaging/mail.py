@@ -14,6 +14,7 @@ from typing import Any
 from celery import Celery, signals
 from celery.exceptions import Ignore, Retry
 
+from app.telemetry.redaction import REF_LENGTH
 from tasks.dead_letters import MAIL
 from tasks.envelope import AnyTask, order_id_of
 
@@ -40,14 +41,15 @@ def send_mail_in_the_background(celery: Celery) -> None:
         def run(task: Any, request: dict[str, Any], args: Any, kwargs: Any) -> None:
             """The whole task runs here, so it is retried or parked as any other is."""
             task.push_request(**request)
+            about = {"order_id": order_id_of(task)[:REF_LENGTH]}
             try:
                 call(task, *args, **kwargs)
             except Retry as retry:
-                log.warning("a mail failed: %r", retry.exc, extra={"order_id": order_id_of(task)})
+                log.warning("a mail failed: %r", retry.exc, extra=about)
             except Ignore:
                 pass
             except Exception:
-                log.exception("a mail is left to the sweep", extra={"order_id": order_id_of(task)})
+                log.exception("a mail is left to the sweep", extra=about)
             finally:
                 task.pop_request()
 

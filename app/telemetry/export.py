@@ -19,9 +19,7 @@ from opentelemetry.sdk.trace.export import (
 from opentelemetry.sdk.trace.sampling import Decision, Sampler, SamplingResult
 from opentelemetry.util.types import Attributes
 
-from app.telemetry.logs import ORDER_ID
 from app.telemetry.redaction import Redact, redactor
-from app.telemetry.spans import REF_LENGTH
 
 QUERY = re.compile(r"\?\S+")  # an operator's search may hold a customer's address
 
@@ -92,11 +90,13 @@ class Redacting(SpanExporter):
         )
 
     def _attributes(self, attributes: Attributes) -> Attributes:
-        return {
-            name: self._text(value) if isinstance(value, str) else value
-            for name, value in (attributes or {}).items()
-            if name != "url.query"
-        }
+        kept = (attributes or {}).items()
+        return {name: self._value(value) for name, value in kept if name != "url.query"}
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, tuple | list):  # as a header that OpenTelemetry was told to capture
+            return [self._value(each) for each in value]
+        return self._text(value) if isinstance(value, str) else value
 
     def _text(self, text: str) -> str:
-        return ORDER_ID.sub(lambda id: f"{id[0][:REF_LENGTH]}...", QUERY.sub("", self.redact(text)))
+        return self.redact(QUERY.sub("", text))

@@ -1,8 +1,4 @@
-"""One log line an event, with the order that it is about.
-
-Only the fields named here are written. Celery attaches each task's arguments to its
-records, and those hold the card's token.
-"""
+"""One log line an event, with the first characters of the id of the order that it is about."""
 
 import json
 import logging
@@ -14,11 +10,11 @@ from flask import Flask, Response, g, has_app_context, has_request_context, requ
 from opentelemetry import trace
 
 from app.settings import Settings
-from app.telemetry.redaction import Redact, redactor
+from app.telemetry.records import redact_every_record
+from app.telemetry.redaction import ORDER_ID, REF_LENGTH, Redact, redactor
 from tasks.envelope import order_id_of
 
 OUR_LOGGERS = ("app", "tasks", "steps", "sagashop")
-ORDER_ID = re.compile(r"\b[0-9a-f]{32}\b")
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +23,7 @@ def init_app(app: Flask, worker: bool) -> None:
     """A host that has set up logging itself, as pytest has, keeps what it set up."""
     settings: Settings = app.extensions["settings"]
     formatter = formatter_for(settings)
+    redact_every_record(redactor(settings))
     app.after_request(_log_change)
     if not logging.root.handlers:
         logging.basicConfig()
@@ -55,12 +52,13 @@ class Lines(logging.Formatter):
     def fields(self, record: logging.LogRecord) -> dict[str, str]:
         span = trace.get_current_span().get_span_context()
         error = self.formatException(record.exc_info) if record.exc_info else None
+        order_id = getattr(record, "order_id", None) or _current_order_id()
         fields: dict[str, str | None] = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname,
             "logger": record.name,
             "message": self.redact(record.getMessage()),
-            "order_id": getattr(record, "order_id", None) or _current_order_id(),
+            "order_id": order_id and order_id[:REF_LENGTH],
             "task": current_task.name if current_task else None,
             "trace_id": trace.format_trace_id(span.trace_id) if span.is_valid else None,
             "error": error and self.redact(error),
@@ -78,7 +76,7 @@ class TextLines(Lines):
 
     def format(self, record: logging.LogRecord) -> str:
         fields = self.fields(record)
-        order = f"order {fields['order_id'][:8]}: " if "order_id" in fields else ""
+        order = f"order {fields['order_id']}: " if "order_id" in fields else ""
         text = f"{self.formatTime(record, '%H:%M:%S')} {record.levelname:7} {order}"
         lines = f"{text}{fields['message']}\n{fields.get('error', '')}".strip().split("\n")
         return "\n    ".join(re.sub(r"[^ -~]", _escape, line) for line in lines)
@@ -101,6 +99,6 @@ def _log_change(response: Response) -> Response:
     """Log the route, not the address: the rest of that is the client's own text."""
     if request.method == "POST" and request.url_rule:
         placed = ORDER_ID.search(response.headers.get("Location", ""))
-        about = {"order_id": placed and placed[0]}
+        about = {"order_id": placed and placed[0][:REF_LENGTH]}
         log.info("POST %s answered %d", request.url_rule, response.status_code, extra=about)
     return response

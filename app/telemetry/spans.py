@@ -9,9 +9,9 @@ from celery import signals
 from flask import Flask
 from opentelemetry import trace
 
+from app.telemetry.redaction import REF_LENGTH
 from tasks.envelope import AnyTask, order_id_of
 
-REF_LENGTH = 8  # enough of an order's id to find it, and too little to read or cancel it
 UNTRACED = "/healthz$,/metrics$,/static/"
 
 

@@ -15,6 +15,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from workshop.needs import missing
 from workshop.servers import NotInstalled, Redis, wait_until
 
+UNSAMPLED = f"00-{'1' * 32}-{'1' * 16}-00"
 ORDER = {
     "email": "ada@example.com",
     "items": [{"sku": "MUG", "quantity": 1}],
@@ -80,12 +81,15 @@ def test_one_trace_spans_the_forked_processes_and_survives_their_exit(
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url, fd = f"http://127.0.0.1:{listener.getsockname()[1]}/api/orders", listener.fileno()
         web = f"gunicorn --preload --no-control-socket -t 90 -w 2 -b fd://{fd} app:create_app()"
-        worker = "celery -q -A app.worker worker -B -c 2 --loglevel INFO"
+        web += f" --access-logfile {logs[0]}.access"
+        worker = "celery -q -A app.worker worker -B -c 2 --loglevel DEBUG"
         with running(web, settings, logs[0], pass_fds=[fd]), running(worker, settings, logs[1]):
             reply = requests.post(url, json=ORDER, headers={"Idempotency-Key": "k"}, timeout=90)
             order = reply.json()["id"]
             wait_until(lambda: store.outcome(order) == "confirmed", "the order")
+            requests.get(f"{url}/{order}", headers={"traceparent": UNSAMPLED}, timeout=90)
 
+    assert f"GET /api/orders/{order[:8]}... " in Path(f"{logs[0]}.access").read_text()
     spans = [
         span
         for body in exports
@@ -99,5 +103,7 @@ def test_one_trace_spans_the_forked_processes_and_survives_their_exit(
     assert order.encode() not in b"".join(exports)
     for log in logs:
         lines = [json.loads(line) for line in log.read_text().splitlines() if line.startswith("{")]
-        assert {line["trace_id"] for line in lines if line.get("order_id") == order} == {trace_id}
+        about_it = [line for line in lines if line.get("order_id") == order[:8]]
+        assert {line["trace_id"] for line in about_it} == {trace_id}
+        assert order not in log.read_text()
         assert "pm_card" not in log.read_text()

@@ -33,6 +33,8 @@ def load(monkeypatch):
         ("BROKER_URL", f"redis://localhost;{SECRET}"),
         ("BROKER_URL", f"redis://localhost;redis://:{SECRET}#1@localhost"),
         ("BROKER_URL", f"rediss://:{SECRET}@localhost?ssl_cert_reqs=requierd"),
+        ("BROKER_URL", f"amqp://first;amqps://:{SECRET}@second"),  # TLS is set up once, for all
+        ("BROKER_URL", f"amqps://first?ssl_cert_reqs=none;amqps://:{SECRET}@second"),
         ("BROKER_CA_FILE", "missing.pem"),
         ("SMTP_URL", f"smtp://shop:12#{SECRET}@mail"),
         ("STRIPE_KEY", f"pk_test_{SECRET}"),

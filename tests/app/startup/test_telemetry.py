@@ -3,6 +3,7 @@ import logging
 import os
 import subprocess
 import sys
+from base64 import b64encode
 from datetime import timedelta
 from pathlib import Path
 
@@ -169,10 +170,10 @@ def test_log_lines_name_their_order_and_trace_and_keep_secrets(store, record, ca
     lines = [json.loads(line) for line in caplog.text.splitlines()]
     assert {line["logger"] for line in lines} >= {"celery.app.trace", "tasks.compensation"}
     assert {(line["order_id"], line["trace_id"]) for line in lines} == {
-        (order, lines[0]["trace_id"])
+        (order[:8], lines[0]["trace_id"])
     }
     assert "redis://[hidden]@broker" in caplog.text
-    for secret in ("pm_card", "sk_test", "hunter2", "the-ops-token", "the-idempotency-key"):
+    for secret in (order, "pm_card", "sk_test", "hunter2", "the-ops-token", "the-idempotency-key"):
         assert secret not in caplog.text
 
 
@@ -187,3 +188,65 @@ def test_a_users_text_cannot_pass_as_another_log_line():
     assert json.loads(as_json)["message"] == text
     assert first.endswith(r"INFO    Zo\xeb\r")
     assert second == r"    12:00:00 ERROR   forged \x1b[2J"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "GET /orders/{id} 200",
+        "return_url=http%3A%2F%2Fshop%2Forders%2F{id}",
+        "key order_{id}_capture",
+        "GET /ops/orders?q={upper}",
+        "input_value={{'id': '{most}...",
+        "could not restore {encoded}",
+        '{{"client_secret": "pi_3A_secret_hunter2"}}',
+        "GET /orders/x?payment_intent_client_secret=pi_3A_secret_hunter2",
+    ],
+)
+def test_no_handler_of_any_logger_sees_what_opens_an_order_or_a_payment(store, caplog, line):
+    """pytest's handler stands for a host's own, such as gunicorn's access log."""
+    order = store.buy()
+    [message] = store.lose_messages()
+    encoded = b64encode(message.body).decode()
+    text = line.format(id=order, upper=order.upper(), most=order[:30], encoded=encoded)
+    caplog.clear()
+
+    logging.getLogger("any.library").error("%s", text, exc_info=ValueError(text))
+
+    assert "ValueError" in caplog.text
+    for secret in (order[8:20], "hunter2", encoded[20:50]):
+        assert secret.lower() not in caplog.text.lower()
+
+
+def test_an_operator_gets_from_a_log_line_to_its_order(open_store, caplog):
+    store = open_store(secret_key="s")
+    caplog.set_level(logging.INFO)
+    caplog.handler.setFormatter(JsonLines(redactor(store.app.extensions["settings"])))
+    order, other = store.buy(), store.buy()
+    logged = json.loads(caplog.text.splitlines()[0])["order_id"]
+
+    token = {"Authorization": "Bearer the-ops-token"}
+    page = store.client.get("/ops/orders", query_string={"q": logged}, headers=token).text
+
+    assert (order in page, other in page) == (True, False)
+    assert store.client.get(f"/api/orders/{logged}").status_code == 404
+
+
+def test_at_debug_level_stripes_answers_stay_out_of_the_logs(
+    open_store, serve, caplog, capsys, monkeypatch
+):
+    monkeypatch.setenv("STRIPE_LOG", "debug")
+    monkeypatch.setattr("stripe._util.STRIPE_LOG", "debug")  # it reads the variable only once
+    monkeypatch.setattr("stripe.log", None)
+    answer = {"error": {"message": "Busy", "payment_intent": {"client_secret": "hunter2"}}}
+    stripe = serve(lambda _: (500, json.dumps(answer).encode()))
+    store = open_store(stripe_key="sk_test_1", stripe_url=stripe)
+    caplog.set_level(logging.DEBUG)
+    order = store.buy()
+
+    store.work()
+
+    written = caplog.text + capsys.readouterr().err
+    assert "payment_intents" in written
+    assert "hunter2" not in written
+    assert order not in written
