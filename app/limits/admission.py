@@ -5,7 +5,9 @@ its compensations too. So it is better to refuse an order than to start one that
 """
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 from sqlalchemy import func, select
 from sqlalchemy.exc import SQLAlchemyError
@@ -20,7 +22,7 @@ LOOK_EVERY_S = 0.5  # so that a refusal costs the database next to nothing
 LONGEST_WAIT_S = 20  # how much work, at the present rate, may wait while orders are flowing
 BURST = 300  # this many may wait while orders are flowing, even if few were placed lately
 SILENCE_S = 5  # with no confirmation for this long, the cause is an outage and not overload
-MOST_COUNTED = 10_000
+AT_ONCE = 5_000  # ids in one query to payments
 NEVER = float("-inf")
 RATE_AFTER_AN_OUTAGE = 3  # orders a second: a cautious guess, since an outage shows no rate
 
@@ -31,6 +33,7 @@ class Admission:
     _full: bool = False
     _looked_at: float = NEVER
     _last_full_at: float = NEVER
+    _at_the_bank: frozenset[str] = frozenset()
 
     def is_full(self) -> bool:
         if self.settings.shed_load and time.monotonic() > self._looked_at + LOOK_EVERY_S:
@@ -38,6 +41,7 @@ class Admission:
             self._full &= time.monotonic() < self._looked_at + 2 * LOOK_EVERY_S
             self._looked_at = time.monotonic()
             self._full = self._too_many_wait()
+            self._looked_at = time.monotonic()  # so that slow looks do not follow one another
             if self._full:
                 self._last_full_at = self._looked_at
         return self._full
@@ -64,23 +68,21 @@ class Admission:
             most = just_now  # the overload lasts, so a long queue would only make everyone wait
         else:
             most = max(lately, min(BURST, in_an_outage))
-        return waiting >= most and waiting - _at_the_bank() >= max(most, always)
+        return waiting >= most and waiting - self._count_at_the_bank() >= max(most, always)
+
+    def _count_at_the_bank(self) -> int:
+        """How many sagas wait for their customer, and so for no worker."""
+        with orders.read() as session:
+            started = session.scalars(select(Saga.order_id).filter_by(state=State.STARTED)).all()
+        # While payments is down, those that were at the bank before are taken to be there still.
+        with suppress(SQLAlchemyError), waiting_at_most(GLANCE_S):
+            batches = (started[at : at + AT_ONCE] for at in range(0, len(started), AT_ONCE))
+            self._at_the_bank = frozenset(chain.from_iterable(map(read_challenges, batches)))
+        return len(self._at_the_bank.intersection(started))
 
     @property
     def _time_to_finish_s(self) -> float:
         return min(self.settings.hold_s, self.settings.saga_timeout_s)
-
-
-def _at_the_bank() -> int:
-    """How many sagas wait for their customer, and so for no worker."""
-    with orders.read() as session:
-        started = select(Saga.order_id).filter_by(state=State.STARTED).limit(MOST_COUNTED)
-        order_ids = session.scalars(started).all()
-    try:
-        with waiting_at_most(GLANCE_S):
-            return len(read_challenges(order_ids))
-    except SQLAlchemyError:  # with payments down, every saga waits for the shop too
-        return 0
 
 
 _WAITING = select(func.count()).where(Saga.state == State.STARTED)

@@ -2,11 +2,13 @@
 
 import pytest
 import time_machine
-from sqlalchemy import func, select
+from sqlalchemy import func, insert, select
 
 from app.limits import admission
 from app.messaging.celery_app import make_celery
-from steps.orders.models import IdempotencyKey, Order, OutboxRow, orders
+from steps.clock import from_now
+from steps.orders.models import IdempotencyKey, Order, OutboxRow, Saga, orders
+from steps.payments.models import PaymentRow, payments
 from tests.parts import nobody_elses_settings, open_store
 
 __all__ = ["nobody_elses_settings", "open_store"]
@@ -139,3 +141,31 @@ def test_customers_who_are_at_their_bank_are_no_backlog(open_store):
         store.work()
 
     assert accepted(store, "others") == 12
+
+
+def abandon_challenges(store, count):
+    ids = [{"order_id": f"{number:032x}"} for number in range(count)]
+    same = {"email": "a@example.com", "key": "k", "payment_method": "pm_1", "total_cents": 1}
+    with store.app.app_context():
+        with orders.begin() as session:
+            session.execute(insert(Order), [{"id": each["order_id"], **same} for each in ids])
+            session.execute(insert(Saga), [each | {"deadline": from_now(900)} for each in ids])
+        with payments.begin() as session:
+            session.execute(insert(PaymentRow), [each | {"action_url": "/bank"} for each in ids])
+
+
+def test_no_number_of_abandoned_challenges_keeps_a_new_buyer_out(open_store):
+    store = open_store(**SHORT)
+    abandon_challenges(store, 12_000)
+
+    assert accepted(store, "others", 2) == 2
+
+
+def test_abandoned_challenges_are_still_no_backlog_once_payments_is_down(open_store):
+    store = open_store(**SHORT)
+    abandon_challenges(store, 20)
+    store.buy()
+    with store.app.app_context(), payments.engine.begin() as connection:
+        connection.exec_driver_sql("DROP TABLE payments")
+
+    assert accepted(store, "others") == 11
