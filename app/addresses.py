@@ -51,7 +51,17 @@ def broker_url(text: str) -> str:
     """Kombu takes every semicolon for the start of another address to fail over to."""
     if text.startswith("memory://"):
         return text
-    return ";".join(map(_one_broker, re.split(r";\s*(?=\w+://)", text.rstrip(";"))))
+    urls = [_one_broker(each) for each in re.split(r";\s*(?=\w+://)", text.rstrip(";"))]
+    if len(set(map(_protection, urls))) > 1:  # Kombu has one set of TLS options for them all
+        raise ValueError("give every address the same scheme, ssl_cert_reqs and ssl_check_hostname")
+    return ";".join(urls)
+
+
+def _protection(text: str) -> tuple[str, bool, bool]:
+    url = urlsplit(text.lower())
+    given = dict(parse_qsl(url.query))
+    verify = given.get("ssl_cert_reqs") not in ("none", "cert_none")
+    return url.scheme, verify, given.get("ssl_check_hostname") != "false"
 
 
 def _one_broker(text: str) -> str:

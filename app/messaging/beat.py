@@ -1,12 +1,15 @@
 """Beat, which sends the periodic jobs: by itself, or inside a compact worker."""
 
-from threading import Thread
+import logging
+from threading import Event, Thread
 from typing import Any
 
 from celery import Celery
-from celery.beat import Scheduler, Service
+from celery.beat import Scheduler
 from celery.bootsteps import StartStopStep
 from click import Option
+
+log = logging.getLogger(__name__)
 
 
 class StatelessScheduler(Scheduler):
@@ -33,10 +36,26 @@ class BeatThread(StartStopStep):
     requires = ("celery.worker.components:Pool",)  # so the first children are forked before it
 
     def __init__(self, worker: Any, beat_thread: bool = False, **_: object) -> None:
-        self.enabled = beat_thread
+        self.enabled, self.stopping = beat_thread, Event()
 
     def start(self, worker: Any) -> None:
-        Thread(target=Service(worker.app).start, name="beat", daemon=True).start()
+        self.stopping = Event()
+        Thread(target=_beat, args=(worker.app, self.stopping), name="beat", daemon=True).start()
+
+    def stop(self, worker: Any) -> None:
+        self.stopping.set()
+
+
+def _beat(celery: Celery, stopping: Event) -> None:
+    """No supervisor sees a thread die, so this one reports an error and starts again."""
+    while not stopping.is_set():
+        try:
+            scheduler = StatelessScheduler(celery)
+            while not stopping.wait(scheduler.tick()):
+                pass
+        except Exception:
+            log.exception("beat failed, and starts again")
+            stopping.wait(StatelessScheduler.max_interval)
 
 
 def offer_a_beat_thread(celery: Celery) -> None:

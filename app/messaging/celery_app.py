@@ -6,7 +6,7 @@ from celery import Celery
 from flask import Flask
 
 from app.messaging.environment import celery_that_ignores_the_environment
-from app.messaging.tls import split_tls_options
+from app.messaging.tls import Connection, split_tls_options
 from steps.context import Timing
 from tasks.acks import ACKS
 from tasks.broker import QUEUES
@@ -46,6 +46,7 @@ def make_celery(
         worker_enable_remote_control=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
     )
+    celery.amqp.Connection = Connection
     celery.set_default()
     return celery
 

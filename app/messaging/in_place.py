@@ -46,8 +46,10 @@ def _request() -> dict[str, Any] | None:
         return None
     running = current_task.request
     until = getattr(running, "in_place_until", None) or from_now(LONGEST_S)
-    # The delivery says whether this is a repeat. Without it, no task's deaths would be counted.
-    inherited = {"delivery_info": running.delivery_info, "in_place_until": until}
+    # Deaths are counted only for a repeat, so that is passed on. The rest of the delivery is not:
+    # Celery would send this task's retry to the first task's queue, with its priority.
+    repeat = {"redelivered": (running.delivery_info or {}).get("redelivered", False)}
+    inherited = {"delivery_info": repeat, "in_place_until": until}
     return inherited if now() < until else None
 
 

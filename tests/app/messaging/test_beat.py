@@ -1,10 +1,13 @@
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 import time_machine
 from celery.apps.beat import Beat
 
+from app.messaging.beat import BeatThread, StatelessScheduler
 from steps.clock import now
+from workshop.servers import wait_until
 
 
 def scheduler_of(store):
@@ -53,3 +56,25 @@ def test_beat_goes_on_when_the_clock_is_put_back(store, clock, restart):
         scheduler = scheduler_of(store)
 
     assert jobs_sent_in(12, scheduler, store, clock) >= {"orders.relay_outbox", "orders.sweep"}
+
+
+def test_the_beat_thread_needs_no_file_and_outlives_an_error(store, tmp_path, monkeypatch, caplog):
+    store.celery.conf.beat_schedule_filename = str(tmp_path / "no such folder" / "schedule")
+    tick, errors = StatelessScheduler.tick, [RuntimeError("a bad tick")]
+
+    def fail_once(scheduler):
+        if errors:
+            raise errors.pop()
+        return tick(scheduler)
+
+    monkeypatch.setattr(StatelessScheduler, "tick", fail_once)
+    worker = SimpleNamespace(app=store.celery)
+    thread = BeatThread(worker, beat_thread=True)
+
+    thread.start(worker)
+    try:
+        wait_until(store.lose_messages, "a job", timeout_s=20)
+    finally:
+        thread.stop(worker)
+
+    assert "a bad tick" in caplog.text

@@ -129,3 +129,21 @@ def test_a_step_that_kills_its_worker_is_parked_under_its_own_name(store, monkey
             with service.database.read() as session:
                 parked += [letter.task for letter in session.query(service.dead_letters)]
     assert parked == ["payments.capture_card"]
+
+
+def test_a_retry_goes_to_its_own_tasks_queue_with_its_own_priority(store, monkeypatch):
+    monkeypatch.setattr("app.messaging.in_place.LONGEST_S", 600)
+
+    def fail():
+        raise Unclear("a blip")
+
+    before_capture(store, monkeypatch, fail)
+    store.buy()
+    [first] = store.lose_messages()
+    first.delivery_info["priority"] = 9  # as on Redis, where a new order is last in line
+
+    store.handle(first)
+
+    [retry] = store.lose_messages()
+    assert retry.headers["task"] == "payments.capture_card"
+    assert (retry.delivery_info["routing_key"], retry.properties["priority"]) == ("payments", 0)

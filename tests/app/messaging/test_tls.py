@@ -16,6 +16,8 @@ try:
 except ImportError:
     missing("trustme is not installed: pip install trustme")
 
+NAMES = ("127.0.0.1", "localhost")
+
 pytestmark = [
     pytest.mark.parametrize("scheme", ["rediss", "amqps"]),
     # The AMQP client leaves its socket to the garbage collector when a handshake fails.
@@ -39,17 +41,17 @@ def trusts(authority, scheme):
         with plain, suppress(OSError), context.wrap_socket(plain, server_side=True) as client:
             return client.recv(100)
 
-    def try_it(name="127.0.0.1", query="", **settings):
+    def try_it(name="127.0.0.1", query="", before="", host="127.0.0.1", **settings):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         authority.issue_cert(name).configure_cert(context)
         with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
             listener.settimeout(60)
-            url = f"{scheme}://shop:plum@127.0.0.1:{listener.getsockname()[1]}/0{query}"
+            url = f"{before}{scheme}://shop:plum@{host}:{listener.getsockname()[1]}/0{query}"
             chosen = Settings(broker_url=url, refuse_fallbacks=False, **settings)
             celery = create_app(chosen, worker=True).extensions["celery"]
             heard = pool.submit(hear, listener, context)
             with celery.connection_for_write() as connection, suppress(Exception):
-                connection.ensure_connection(max_retries=0)
+                connection.ensure_connection(max_retries=len(before) and 1, interval_start=0)
             return bool(heard.result())
 
     return try_it
@@ -74,3 +76,14 @@ def test_the_address_can_say_what_not_to_check(trusts):
     assert trusts("another.test", "?ssl_cert_reqs=CERT_NONE")
     assert trusts("another.test", "?ssl_check_hostname=false", broker_ca_file="ca.pem")
     assert not trusts(query="?ssl_check_hostname=false")
+
+
+@pytest.mark.parametrize(("first", "second"), [NAMES, NAMES[::-1]])
+def test_after_a_failover_the_name_is_that_of_the_server_in_use(trusts, scheme, first, second):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        down = f"{scheme}://shop:plum@{first}:{closed.getsockname()[1]}/0;"
+        failing_over = {"before": down, "host": second, "broker_ca_file": "ca.pem"}
+
+        assert trusts(second, **failing_over)
+        assert not trusts(first, **failing_over)
