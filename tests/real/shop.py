@@ -49,8 +49,6 @@ def clean_environment():
 
 
 class OnlyTheseSettings(Settings):
-    refuse_fallbacks: bool = False
-
     @classmethod
     def settings_customise_sources(cls, settings_cls, init_settings, **_):
         return (init_settings,)

@@ -111,8 +111,8 @@ def upgraded(folder, **urls):
         broker = stack.enter_context(Broker())
         stack.callback(broker.shutdown)
         stack.callback(broker.set_down, True)
-        secrets = {"secret_key": "s" * 32, "ops_token": "t" * 32}
-        shop = Upgraded(folder, {"data_dir": folder, "broker_url": broker.url, **secrets, **urls})
+        usual = {"secret_key": "s" * 32, "ops_token": "t" * 32, "refuse_fallbacks": False}
+        shop = Upgraded(folder, {"data_dir": folder, "broker_url": broker.url, **usual, **urls})
         stack.enter_context(shop.celery).set_current()
         stack.enter_context(shop.app.app_context())
         for engine in db.engines.values():
