@@ -7,8 +7,8 @@ from sqlalchemy import Connection, inspect
 
 from app.limits.waits import LONG_JOB_S, waiting_at_most
 from app.settings import BadSettings
+from app.stand_ins.models import sandbox
 from steps.database import Database, db
-from steps.sandbox.models import sandbox
 from tasks.services import SERVICES
 
 if TYPE_CHECKING:  # Alembic is imported only where it is used, so that no worker holds it in memory

@@ -10,6 +10,8 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Protocol
 
+PAGE = 100  # how many refunds or disputes one call lists
+
 
 class Status(StrEnum):
     NEW = "new"  # created; no card has been tried
@@ -22,13 +24,15 @@ class Status(StrEnum):
 
 
 class RefundStatus(StrEnum):
-    PENDING = "pending"  # accepted, and on its way
+    PENDING = "pending"  # accepted: on its way, or waiting for funds or for the customer
     SUCCEEDED = "succeeded"  # it can still fail, days later
-    FAILED = "failed"  # the money came back to the shop
+    FAILED = "failed"  # sent back or cancelled: the money is the shop's again
 
 
 class DisputeStatus(StrEnum):
+    INQUIRY = "inquiry"  # the customer's bank asks questions, and has taken nothing
     OPEN = "open"  # the customer has asked their bank to take the money back
+    PREVENTED = "prevented"  # stopped before a chargeback, as a rule by paying the customer back
     LOST = "lost"  # the bank took it. A bank can change its mind, so this may still be won.
     WON = "won"  # the shop keeps it
 
@@ -47,6 +51,12 @@ class Dispute:
     id: str
     amount_cents: int
     status: DisputeStatus
+    refundable: bool = False  # whether the provider would still refund the payment
+
+    @property
+    def withheld_cents(self) -> int:
+        """How much of the payment this dispute keeps from the shop."""
+        return 0 if self.refundable or self.status is DisputeStatus.WON else self.amount_cents
 
 
 @dataclass(frozen=True)
@@ -58,11 +68,15 @@ class Payment:
     refunded_cents: int = 0
     action_url: str | None = None  # where the customer has to go, while it requires action
     decline_code: str | None = None  # why, while it is declined
-    disputes: tuple[Dispute, ...] = ()  # only `retrieve` and `ledger` are sure to give these
+    disputes: tuple[Dispute, ...] = ()  # a call that changes the payment may leave these out
 
 
 class Rejected(Exception):
     """A definite no: the card was declined, or the payment's status forbids the call."""
+
+
+class BadAmount(Rejected):
+    """The provider takes no payment that is this small or this large, from any card."""
 
 
 class Unclear(Exception):
@@ -101,13 +115,11 @@ class Provider(Protocol):
     def retrieve(self, payment_id: str) -> Payment:
         """Read a payment as it is now."""
 
-    def charge(
-        self, order_id: str, amount_cents: int, payment_method: str, key: str | None = None
-    ) -> Payment:
-        """Create, confirm and capture in one call."""
+    def find(self, order_id: str, since: datetime, until: datetime) -> list[Payment]:
+        """An order's payments that were created between two times, each as it is now.
 
-    def refund(self, payment_id: str, key: str | None = None) -> Payment:
-        """Give back all of a captured payment. A second refund is rejected."""
+        This sees a payment from the moment it exists. It may take many remote calls.
+        """
 
     def refund_part(
         self, payment_id: str, amount_cents: int, reference: str | None, key: str | None = None
@@ -116,6 +128,15 @@ class Provider(Protocol):
 
     def refunds(self, payment_id: str) -> list[Refund]:
         """Every refund of a payment as it is now, the oldest first, whoever made it."""
+
+    def recent_refunds(self, since: datetime, after: str | None) -> list[tuple[str, Refund]]:
+        """The account's refunds since a time, each with its payment's id: a PAGE of them.
+
+        For the next page, give the id of this page's last refund as `after`.
+        """
+
+    def recent_disputes(self, since: datetime, after: str | None) -> list[tuple[str, Dispute]]:
+        """Like `recent_refunds`, for disputes."""
 
     def ledger(self, since: datetime | None = None, pages: int | None = None) -> Iterator[Payment]:
         """Every payment of this shop's that was created at or after `since`.

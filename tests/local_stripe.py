@@ -8,20 +8,25 @@ import socket
 
 from aiohttp import web
 from localstripe import resources
-from localstripe.resources import PaymentIntent, PaymentMethod
+from localstripe.resources import PaymentIntent, PaymentMethod, Refund
 
 create, list_all = PaymentIntent._api_create, PaymentIntent._api_list_all
 confirm, find_card = PaymentIntent._api_confirm, PaymentMethod._api_retrieve
+list_refunds = Refund._api_list_all
 
 
 def create_for_cards(allowed_payment_method_types, **fields):
     return create(payment_method_types=allowed_payment_method_types, **fields)
 
 
-def list_since(url, created=None, **paging):
-    page, since = list_all(url, **paging), int(created["gte"]) if created else 0
-    page._list = [intent for intent in reversed(page._list) if intent.created >= since]
-    return page
+def by_time(list_them):
+    def list_between(url, created=None, **more):
+        page, times = list_them(url, **more), created or {}
+        first, last = int(times.get("gte", 0)), float(times.get("lte", "inf"))
+        page._list = [each for each in reversed(page._list) if first <= each.created <= last]
+        return page
+
+    return staticmethod(list_between)
 
 
 def confirm_with_a_way_back(id, return_url=None):
@@ -43,10 +48,15 @@ def amount_received(intent):
     return intent.amount if intent.status == "succeeded" else 0
 
 
+async def no_disputes(request):
+    return web.json_response({"object": "list", "data": [], "has_more": False})
+
+
 def main():
     resources.Store.dump_to_disk = lambda store: None
     PaymentIntent._api_create = staticmethod(create_for_cards)
-    PaymentIntent._api_list_all = staticmethod(list_since)
+    PaymentIntent._api_list_all = by_time(list_all)
+    Refund._api_list_all = by_time(list_refunds)
     PaymentIntent.amount_received = property(amount_received)
     PaymentMethod._api_retrieve = staticmethod(find_test_card)
     resources.extra_apis[:] = [
@@ -55,6 +65,7 @@ def main():
     ]
     from localstripe import server  # it makes its routes on import, from the classes above
 
+    server.app.router.add_get("/v1/disputes", no_disputes)
     listener = socket.create_server(("127.0.0.1", 0))
     print(listener.getsockname()[1], flush=True)
     web.run_app(server.app, sock=listener, print=None)

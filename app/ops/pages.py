@@ -14,13 +14,13 @@ from app.ops.saga_figures import saga_figures
 from app.orders import find_order
 from app.progress import progress_of
 from app.progress.challenges import next_action
+from app.stand_ins.models import MailRow, sandbox
 from app.storefront.sandbox_views import mail_is_sandbox, provider_is_sandbox, statement
 from app.web import paging
 from app.web.outages import read_rows, unless_down
 from app.web.problems import Problem
 from steps.inventory import shelf
 from steps.orders.models import Order, OutboxRow, orders
-from steps.sandbox.models import MailRow, sandbox
 
 LETTERS_SHOWN = 50
 

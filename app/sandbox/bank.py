@@ -4,10 +4,10 @@ from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
 from app.sandbox import events
+from app.stand_ins import bank
+from app.stand_ins.models import LedgerRow
 from app.storefront.sandbox_views import provider_is_sandbox
 from app.web.problems import Problem
-from steps.sandbox import bank
-from steps.sandbox.models import LedgerRow
 
 ANSWERS = {"approve": events.APPROVED, "fail": events.FAILED}
 

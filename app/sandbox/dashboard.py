@@ -6,12 +6,12 @@ from flask.typing import ResponseReturnValue
 from app.ops.login import login_required
 from app.orders import find_order
 from app.sandbox import events
+from app.stand_ins import refunds
 from app.storefront.sandbox_views import statement
 from app.web.inputs import form_key
 from app.web.problems import Problem
 from steps.context import provider
 from steps.provider import Rejected, Status
-from steps.sandbox import refunds
 
 blueprint = Blueprint("dashboard", __name__)
 blueprint.before_request(login_required)

@@ -3,11 +3,11 @@
 from hashlib import sha256
 
 from app.settings import Settings
+from app.stand_ins.mailbox import Mailbox
+from app.stand_ins.provider import SandboxProvider
 from steps.mailer import Mailer
 from steps.orders.smtp import SmtpMailer
 from steps.provider import Provider
-from steps.sandbox.mailbox import Mailbox
-from steps.sandbox.provider import SandboxProvider
 
 
 def make_provider(settings: Settings) -> Provider:

@@ -3,9 +3,9 @@
 from flask import current_app
 from sqlalchemy import select
 
+from app.stand_ins.cards import CARDS, Card
+from app.stand_ins.models import LedgerRow, sandbox
 from app.web.outages import read_rows
-from steps.sandbox.cards import CARDS, Card
-from steps.sandbox.models import LedgerRow, sandbox
 
 
 def provider_is_sandbox() -> bool:

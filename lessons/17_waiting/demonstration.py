@@ -1,7 +1,7 @@
 """What this lesson's button in `/lab` does to the running shop."""
 
 from app.sandbox import events
-from steps.sandbox import bank
+from app.stand_ins import bank
 from workshop.demos.shop import LiveShop
 
 BUTTON = "Pay with a card that needs 3-D Secure"

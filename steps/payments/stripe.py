@@ -16,8 +16,9 @@ from typing import Any
 
 import stripe
 
+from steps.payments.stripe_list import PaymentList
 from steps.payments.stripe_objects import ORDER_ID, REFUND_ID, dispute_of, payment_of, refund_of
-from steps.provider import Payment, Refund, Rejected, Status, TooMany, Unclear
+from steps.provider import PAGE, Dispute, Payment, Refund, Rejected, Status, TooMany, Unclear
 
 API_VERSION = "2026-12-16.endive"  # pinned, so that a newer client changes nothing on the wire
 UNUSABLE_CARD = ("payment_method_unexpected_state", "payment_intent_incompatible_payment_method")
@@ -39,12 +40,26 @@ class StripeProvider:
             http_client=stripe.RequestsClient(timeout=timeout_s),
             max_network_retries=0,  # the task retries; the client's would multiply the timeout
         ).v1
+        self._list = PaymentList(self._api.payment_intents)
 
     def accepts(self, payment_method: str) -> bool:
         return bool(re.fullmatch(r"pm_\w+", payment_method, re.ASCII))
 
     def create(self, order_id: str, amount_cents: int, key: str | None = None) -> Payment:
-        return self._create(order_id, amount_cents, key, capture_method="manual")
+        fields: Any = {
+            "amount": amount_cents,
+            "currency": "usd",
+            "capture_method": "manual",
+            "allowed_payment_method_types": ["card"],
+            "metadata": {ORDER_ID: order_id},
+        }
+        try:
+            with _errors():
+                intent = self._api.payment_intents.create(fields, _options(key))
+        except Invalid as error:
+            alerts.error("Stripe refused a request: %s", error)
+            raise
+        return _reached(intent, Status.NEW)
 
     def confirm(
         self,
@@ -76,19 +91,10 @@ class StripeProvider:
             intent = self._api.payment_intents.retrieve(payment_id, {"expand": ["latest_charge"]})
             return self._with_disputes(intent)
 
-    def charge(
-        self, order_id: str, amount_cents: int, payment_method: str, key: str | None = None
-    ) -> Payment:
-        return self._create(
-            order_id, amount_cents, key, payment_method=payment_method, confirm=True
-        )
-
-    def refund(self, payment_id: str, key: str | None = None) -> Payment:
-        with self._allowed_in(payment_id, Status.CAPTURED):
-            refund = self._api.refunds.create({"payment_intent": payment_id}, _options(key))
-        if refund.status in ("failed", "canceled"):
-            raise Rejected(f"the refund of {payment_id} is {refund.status}")
-        return self.retrieve(payment_id)
+    def find(self, order_id: str, since: datetime, until: datetime) -> list[Payment]:
+        with _errors():
+            payment_ids = self._list.payment_ids(order_id, since, until)
+        return [self.retrieve(each) for each in payment_ids]
 
     def refund_part(
         self, payment_id: str, amount_cents: int, reference: str | None, key: str | None = None
@@ -105,6 +111,16 @@ class StripeProvider:
         with _errors():
             newest_first = self._api.refunds.list({"payment_intent": payment_id, "limit": 100})
             return [refund_of(each) for each in newest_first.auto_paging_iter()][::-1]
+
+    def recent_refunds(self, since: datetime, after: str | None) -> list[tuple[str, Refund]]:
+        with _errors():
+            page = self._api.refunds.list(_page(since, after))
+        return [(str(each.payment_intent), refund_of(each)) for each in page.data]
+
+    def recent_disputes(self, since: datetime, after: str | None) -> list[tuple[str, Dispute]]:
+        with _errors():
+            page = self._api.disputes.list(_page(since, after))
+        return [(str(each.payment_intent), dispute_of(each)) for each in page.data]
 
     def ledger(self, since: datetime | None = None, pages: int | None = None) -> Iterator[Payment]:
         """Filtered here, because Stripe's search by metadata lags behind its writes."""
@@ -127,21 +143,6 @@ class StripeProvider:
         disputes = self._api.disputes.list({"payment_intent": intent.id}).auto_paging_iter()
         return replace(payment_of(intent), disputes=tuple(map(dispute_of, disputes)))
 
-    def _create(self, order_id: str, cents: int, key: str | None, **more: object) -> Payment:
-        fields: Any = {
-            "amount": cents,
-            "currency": "usd",
-            "allowed_payment_method_types": ["card"],
-            "metadata": {ORDER_ID: order_id},
-        }
-        try:
-            with _errors():
-                intent = self._api.payment_intents.create(fields | more, _options(key))
-        except Invalid as error:
-            alerts.error("Stripe refused a request: %s", error)
-            raise
-        return _reached(intent, Status.CAPTURED if "confirm" in more else Status.NEW)
-
     @contextmanager
     def _allowed_in(self, payment_id: str, *statuses: Status) -> Iterator[None]:
         """A 400 is a definite no only if the payment's status explains it."""
@@ -149,8 +150,7 @@ class StripeProvider:
             with _errors():
                 yield
         except Invalid as error:
-            payment = self.retrieve(payment_id)
-            if payment.status in statuses and not payment.refunded_cents:
+            if self.retrieve(payment_id).status in statuses:
                 alerts.error("Stripe refused a request: %s", error)
                 raise
             raise Rejected(str(error)) from None
@@ -183,6 +183,11 @@ def _is_definite(error: stripe.InvalidRequestError) -> bool:
 
 def _options(key: str | None) -> stripe.RequestOptions:
     return {"idempotency_key": key} if key else {}
+
+
+def _page(since: datetime, after: str | None) -> Any:
+    query = {"limit": PAGE, "created": {"gte": int(since.timestamp())}}
+    return query | ({"starting_after": after} if after else {})
 
 
 def _reached(intent: stripe.PaymentIntent, *wanted: Status) -> Payment:

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from steps.sandbox.cards import CARDS
+from app.stand_ins.cards import CARDS
 from tests.browser.chromium import PHONE, expect
 from tests.workshop.stack.running import running
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from app.sandbox.events import APPROVED, FAILED, body_of
+from app.stand_ins import bank, refunds
 from app.webhooks import signatures
 from steps.context import provider
-from steps.sandbox import bank, refunds
 from tests.real.shop import together
 from workshop.servers import wait_until
 

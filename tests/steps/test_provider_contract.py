@@ -5,6 +5,7 @@ from secrets import token_hex
 import pytest
 
 from app.audit import audit
+from steps.clock import from_now
 from steps.provider import Rejected, Status
 
 GOOD = "pm_card_visa"
@@ -86,19 +87,35 @@ def test_a_voided_authorization_cannot_be_captured_or_voided_again(provider, pay
     assert provider.retrieve(payment.id).status is Status.CANCELLED
 
 
-def test_a_refund_shows_on_the_ledger(store, provider):
-    charge = provider.charge("order1", 2500, GOOD)
-    with pytest.raises(Rejected):
-        provider.charge("order2", 2500, store.bad_card)
-
-    assert provider.refund(charge.id).refunded_cents == 2500
-    lines = {line.order_id: (line.status, line.refunded_cents) for line in provider.ledger()}
-    assert lines == {"order1": (Status.CAPTURED, 2500), "order2": (Status.DECLINED, 0)}
+@pytest.fixture
+def charge(provider, payment):
+    provider.confirm(payment.id, GOOD)
+    return provider.capture(payment.id)
 
 
-def test_each_partial_refund_is_paid_and_can_be_found_by_its_reference(provider):
-    charge = provider.charge("order1", 2500, GOOD)
+def test_an_orders_payments_are_found_at_once_and_as_they_are_now(provider, payment):
+    def found(since_s, until_s):
+        payments = provider.find(payment.order_id, from_now(since_s), from_now(until_s))
+        return [(each.id, each.status) for each in payments]
 
+    provider.create("another", 1800)
+    assert found(-600, -300) == []
+    assert found(-600, 60) == [(payment.id, Status.NEW)]
+    provider.confirm(payment.id, GOOD)
+    assert found(-300, 60) == [(payment.id, Status.AUTHORIZED)]
+
+
+def test_the_accounts_refunds_are_listed_with_their_payments(provider, charge):
+    made = provider.refund_part(charge.id, 1800, "ours")
+
+    [(payment_id, listed)] = provider.recent_refunds(from_now(-600), None)
+
+    assert (payment_id, listed.id, listed.status) == (charge.id, made.id, "succeeded")
+    assert provider.recent_refunds(from_now(-600), made.id) == []
+    assert [line.refunded_cents for line in provider.ledger()] == [1800]
+
+
+def test_each_partial_refund_is_paid_and_can_be_found_by_its_reference(provider, charge):
     provider.refund_part(charge.id, 500, "ours")
     provider.refund_part(charge.id, 500, None)
 

@@ -30,7 +30,10 @@ def test_trouble_is_never_a_decline_and_the_client_does_not_retry_it(stripe, ans
         lambda: provider.confirm("pi_1", "pm_card_visa"),
         lambda: provider.capture("pi_1"),
         lambda: provider.cancel("pi_1"),
-        lambda: provider.refund("pi_1"),
+        lambda: provider.refund_part("pi_1", 500, None),
+        lambda: provider.find("order1", datetime.now(UTC), datetime.now(UTC)),
+        lambda: provider.recent_refunds(datetime.now(UTC), None),
+        lambda: provider.recent_disputes(datetime.now(UTC), None),
         lambda: provider.retrieve("pi_1"),
         lambda: list(provider.ledger()),
     ]
@@ -127,11 +130,11 @@ def test_every_parameter_exists_in_the_api_version_that_the_client_was_made_for(
     provider.create("order1", 1800)
     provider.confirm("pi_1", "pm_card_visa", return_url="https://shop.example/back")
     provider.retrieve("pi_1")
-    stripe.answers = [intent("succeeded"), page()]
-    provider.charge("order1", 1800, "pm_card_visa")
+    stripe.answers = [page()]
+    provider.find("order1", datetime.now(UTC), datetime.now(UTC))
     list(provider.ledger(datetime.now(UTC)))
 
-    calls = "Create", "Update", "Confirm", "Retrieve", "Create", "List"
+    calls = "Create", "Update", "Confirm", "Retrieve", "List", "List"
     for call, request in zip(calls, stripe.requests, strict=True):
         known = getattr(params, f"PaymentIntent{call}Params").__annotations__
         assert {name.partition("[")[0] for name in request.fields} <= known.keys()
@@ -142,14 +145,6 @@ def test_an_authorization_that_has_lapsed_is_a_definite_no(stripe):
     lapsed = error(400, code="charge_expired_for_capture")
     with pytest.raises(Rejected):
         adapter(stripe, lapsed, intent("canceled")).capture("pi_1")
-
-
-def test_a_second_or_failed_refund_is_a_definite_no(stripe):
-    refunded = intent("succeeded", latest_charge={"object": "charge", "amount_refunded": 1800})
-    with pytest.raises(Rejected):
-        adapter(stripe, error(400, code="charge_already_refunded"), refunded).refund("pi_1")
-    with pytest.raises(Rejected):
-        adapter(stripe, (200, {"object": "refund", "status": "failed"})).refund("pi_1")
 
 
 def test_a_challenge_with_no_page_to_go_to_is_declined_and_its_payment_closed(stripe, open_store):

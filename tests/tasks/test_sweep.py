@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 
+from app.stand_ins.mailbox import Mailbox
 from steps.orders.models import orders
 from steps.outcomes import PermanentError
-from steps.sandbox.mailbox import Mailbox
 from tasks import dead_letters, sweep
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import select
 
+from app.stand_ins.models import LedgerRow, sandbox
 from steps.orders.models import Order, orders
-from steps.sandbox.models import LedgerRow, sandbox
 
 
 @dataclass

@@ -5,12 +5,13 @@ from typing import Protocol
 
 from flask import Flask
 
+from app.stand_ins import bank, refunds, staff
+from app.stand_ins.models import RefundState
+from app.stand_ins.provider import SandboxProvider
 from app.webhooks import signatures
 from sagalab import Row, Simulation
 from steps.payments.challenges import read_challenges
 from steps.provider import DisputeStatus
-from steps.sandbox import bank, refunds
-from steps.sandbox.provider import SandboxProvider
 
 APPROVED, FAILED = "payment_intent.amount_capturable_updated", "payment_intent.payment_failed"
 
@@ -43,6 +44,22 @@ class Outside:
     def fail(self, order: Purchase, page: str | None = None, event: bool = True) -> bool:
         return self._answer(order, page, False, event)
 
+    def capture(self, order: Purchase, cents: int | None = None, event: bool = True) -> None:
+        """Someone captures all or part of the authorization in the provider's dashboard."""
+        part = f"{cents} cents" if cents else "the payment"
+        self._tell(order, f"someone captures {part} in the provider's dashboard")
+        with self.app.app_context():
+            staff.capture(self.payment(order)["id"], cents)
+        if event:
+            self.webhook(order, "payment_intent.succeeded")
+
+    def cancel(self, order: Purchase, event: bool = True) -> None:
+        self._tell(order, "someone cancels the payment in the provider's dashboard")
+        with self.app.app_context():
+            SandboxProvider(slow_s=0).cancel(self.payment(order)["id"])
+        if event:
+            self.webhook(order, "payment_intent.canceled")
+
     def refund(self, order: Purchase, cents: int, event: bool = True) -> None:
         """Someone makes a refund in the provider's dashboard."""
         self._tell(order, "someone makes a refund in the provider's dashboard")
@@ -50,6 +67,20 @@ class Outside:
             SandboxProvider(slow_s=0).refund_part(self.payment(order)["id"], cents, None)
         if event:
             self.webhook(order, "refund.created")
+
+    def hold_refunds(self, order: Purchase, state: str | None = "pending") -> None:
+        """The order's new refunds stay "pending", or "requires_action". None ends that."""
+        self._tell(order, f"new refunds will be {state or 'paid at once'} at the provider")
+        with self.app.app_context():
+            refunds.hold(self.payment(order)["id"], RefundState(state) if state else None)
+
+    def end_refund(self, order: Purchase, state: str, event: bool = True) -> None:
+        """The latest refund that waits becomes "succeeded", "failed" or "canceled"."""
+        self._tell(order, f"the latest refund has {state} at the provider")
+        with self.app.app_context():
+            refunds.move_latest(self.payment(order)["id"], RefundState(state))
+        if event:
+            self.webhook(order, "refund.failed" if state == "failed" else "refund.updated")
 
     def fail_refund(self, order: Purchase, event: bool = True) -> None:
         self._tell(order, "the customer's bank sends the latest refund back")
@@ -63,7 +94,8 @@ class Outside:
         with self.app.app_context():
             refunds.dispute(self.payment(order)["id"], DisputeStatus(status))
         if event:
-            self.webhook(order, f"charge.dispute.{'created' if status == 'open' else 'closed'}")
+            begins = status in ("inquiry", "open")
+            self.webhook(order, f"charge.dispute.{'created' if begins else 'closed'}")
 
     def webhook(self, order: Purchase, kind: str) -> int | None:
         """Post a signed event, true or not. Gives the status, or None if the web process died."""

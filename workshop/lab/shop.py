@@ -12,7 +12,7 @@ from flask.testing import FlaskClient
 from werkzeug.test import TestResponse
 
 from app.audit import Finding, audit
-from sagalab import Chooser, Part, Row, Simulation, in_process
+from sagalab import Chooser, Part, Row, Simulation, Version, in_process
 from steps.inventory import restock
 from tasks.services import SERVICES
 from workshop.lab import wiring
@@ -168,6 +168,18 @@ class Shop(Simulation):
     def recount(self, sku: str, available: int, version: int) -> None:
         self.scheduler.tell("web", f"a count of {available} {sku} is entered", "event")
         self.do(partial(restock.recount, sku, available, version))
+
+    def backup(self) -> dict[str, Version]:
+        """Each service's database, at one instant."""
+        self.scheduler.tell("lab", "the databases are backed up", "event")
+        return {name: self.scheduler.stores[self.under_test.databases[name]] for name in SERVICES}
+
+    def restore(self, backup: dict[str, Version], *names: str) -> None:
+        """Put these databases back, or all. The broker and the provider stay as they are."""
+        for name in names or backup:
+            self.scheduler.stores[self.under_test.databases[name]] = backup[name]
+        which = ", ".join(names) or "every database"
+        self.scheduler.tell("lab", f"restored from the backup: {which}", "fault")
 
     def do(self, action: Callable[[], Any]) -> Any:
         """Call the app's own code as a web process would, so that faults can hit it."""

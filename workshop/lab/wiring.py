@@ -20,10 +20,10 @@ from app import create_app
 from app.catalogue import NewProduct, add_product
 from app.migrate import migrate
 from app.settings import Settings
+from app.stand_ins.models import KeyRow, sandbox
 from sagalab import Contract, InMemoryApp, Method, ask, keep, remote, summary
 from steps.database import db
 from steps.provider import Rejected, Unclear
-from steps.sandbox.models import KeyRow, sandbox
 from workshop.lab.changes import describe
 from workshop.lab.effects import CARD_TRIED, MAIL_SENT, MONEY_RETURNED, MONEY_TAKEN
 
@@ -42,6 +42,7 @@ PROVIDER_CALLS = {
     "refund": Method("refund the payment", achieves=(MONEY_RETURNED,)),
     "refund_part": Method("make a refund", achieves=(MONEY_RETURNED,)),
     "refunds": Method("list the refunds", reads=True),
+    "find": Method("look for the order's payment", reads=True),
     "retrieve": Method("show the payment", reads=True),
 }
 MAIL_CALLS = {"send": Method("send the confirmation", achieves=(MAIL_SENT,))}

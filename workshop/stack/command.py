@@ -12,6 +12,7 @@ import click
 
 from workshop import flags
 from workshop.course import stages
+from workshop.course.catalogue import CourseError
 from workshop.course.options import stage_options
 from workshop.course.stages import Stage
 from workshop.flags import Flags
@@ -57,6 +58,8 @@ def up(port: int, data: Path | None, stage: Stage | None) -> None:
         end_with(int(launcher))
     stopping = _on_ctrl_c()
     chosen = settings.chosen()
+    if "STRIPE_KEY" in chosen and stage and stage.source("steps/charging.py"):
+        raise CourseError(f"Stage {stage} needs the sandbox, so unset SAGASHOP_STRIPE_KEY.")
     home = (data or Path(chosen.get("DATA_DIR", "instance"))).expanduser()
     folder = home / stage.slug if stage else home
     with claims.data_folder(folder):

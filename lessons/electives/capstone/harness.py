@@ -11,13 +11,13 @@ from capstone.services import Card
 from celery import Celery
 from flask import Flask
 
+from app.stand_ins.models import sandbox
+from app.stand_ins.provider import SandboxProvider
 from sagalab import Change, InMemoryApp, Method, Version, ask
 from steps.database import db
 from steps.outcomes import Refused
 from steps.payments.models import payments
 from steps.provider import Unclear
-from steps.sandbox.models import sandbox
-from steps.sandbox.provider import SandboxProvider
 from tasks.acks import ACKS
 from workshop.lab import CARD_TRIED, MONEY_TAKEN, Effect, changes
 from workshop.lab.wiring import InApp

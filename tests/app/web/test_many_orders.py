@@ -6,12 +6,12 @@ from hashlib import sha256
 from sqlalchemy import event, insert
 
 from app.ops import books, figures
+from app.stand_ins import models as sandbox
 from steps.clock import now
 from steps.database import db
 from steps.inventory import models as inventory
 from steps.orders import models as orders
 from steps.payments import models as payments
-from steps.sandbox import models as sandbox
 from tasks.services import SERVICES
 
 

@@ -5,8 +5,8 @@ from pydantic import SecretStr
 from sqlalchemy import update
 
 from app.ops import search
+from app.stand_ins.models import LedgerRow, sandbox
 from steps.provider import Unclear
-from steps.sandbox.models import LedgerRow, sandbox
 from tasks import dead_letters
 from tasks.services import SERVICES
 from tests.app.web.visitor import visit

@@ -135,3 +135,9 @@ def test_settings_that_point_at_real_servers_are_honoured(tmp_path):
                 assert shop.status(waiting) == "pending"
             assert shop.outcome(waiting) == "confirmed"
     assert [file.name for file in tmp_path.glob("instance/*.sqlite")] == ["sandbox.sqlite"]
+
+
+def test_a_lesson_that_charges_in_one_call_refuses_a_stripe_key(tmp_path):
+    said = refusal(tmp_path, "--lesson", "3", stripe_key="sk_test_1")
+
+    assert "unset SAGASHOP_STRIPE_KEY" in said

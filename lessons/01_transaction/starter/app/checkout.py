@@ -2,7 +2,7 @@
 
 import logging
 
-from steps.context import provider
+from steps.charging import provider
 from steps.database import db
 from steps.inventory import stock
 from steps.orders import book, confirmation

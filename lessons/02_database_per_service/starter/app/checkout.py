@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from steps.context import provider
+from steps.charging import provider
 from steps.database import db
 from steps.inventory import stock
 from steps.orders import book, confirmation

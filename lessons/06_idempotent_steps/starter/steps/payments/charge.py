@@ -1,6 +1,6 @@
 """Payments' part in a checkout. No transaction is open while the provider is called."""
 
-from steps.context import provider
+from steps.charging import provider
 from steps.database import insert_new
 from steps.outcomes import Reason, Refused
 from steps.payments.models import PaymentRow, payments

@@ -6,8 +6,8 @@ import click
 from choreography import tables  # noqa: F401 - it adds the events' tables to the models
 from sqlalchemy import Connection
 
+from app.stand_ins.models import sandbox
 from steps.database import Database, db
-from steps.sandbox.models import sandbox
 from tasks.services import SERVICES
 
 DATABASES = (*(service.database for service in SERVICES.values()), sandbox)

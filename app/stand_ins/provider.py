@@ -3,19 +3,21 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from secrets import token_hex
 from urllib.parse import urljoin
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from steps.provider import Dispute, Payment, Refund, RefundStatus, Rejected, Status
-from steps.sandbox import keys, refunds
-from steps.sandbox.cards import CARDS, Card
-from steps.sandbox.models import LedgerRow, sandbox
+from app.stand_ins import keys, refunds
+from app.stand_ins.cards import CARDS, Card
+from app.stand_ins.models import LedgerRow, RefundRow, sandbox
+from steps.clock import now
+from steps.provider import PAGE, BadAmount, Dispute, Payment, Refund, RefundStatus, Rejected, Status
 
 UNKNOWN_CARD = Card("Does not exist", rejects="confirm")
+PROCESSING = timedelta(seconds=20)  # how long a card that `processes` takes
 
 # For each call: the statuses that allow it, and the status that it leaves.
 MOVES = {
@@ -31,11 +33,14 @@ Work = Callable[[Session], LedgerRow]
 @dataclass
 class SandboxProvider:
     slow_s: float  # how long a slow card takes
+    amounts: range = range(50, 100_000_000)  # in cents, as at Stripe
 
     def accepts(self, payment_method: str) -> bool:
         return payment_method in CARDS
 
     def create(self, order_id: str, amount_cents: int, key: str | None = None) -> Payment:
+        if amount_cents not in self.amounts:
+            raise BadAmount(f"cannot take a payment of {amount_cents} cents")
         request = f"create {order_id} {amount_cents}"
         return _answer(key, request, lambda session: _open(session, order_id, amount_cents))
 
@@ -57,9 +62,6 @@ class SandboxProvider:
     def cancel(self, payment_id: str, key: str | None = None) -> Payment:
         return _call("cancel", payment_id, key)
 
-    def refund(self, payment_id: str, key: str | None = None) -> Payment:
-        return _call("refund", payment_id, key)
-
     def refund_part(
         self, payment_id: str, amount_cents: int, reference: str | None, key: str | None = None
     ) -> Refund:
@@ -74,9 +76,25 @@ class SandboxProvider:
         with sandbox.read() as session:
             return refunds.of(session, _find(session, payment_id))
 
+    def recent_refunds(self, since: datetime, after: str | None) -> list[tuple[str, Refund]]:
+        rows = select(RefundRow).where(RefundRow.created_at >= since, RefundRow.id > (after or ""))
+        with sandbox.read() as session:
+            page = session.scalars(rows.order_by(RefundRow.id).limit(PAGE))
+            return [(row.payment_id, refunds.refund_of(row)) for row in page]
+
+    def recent_disputes(self, since: datetime, after: str | None) -> list[tuple[str, Dispute]]:
+        """The sandbox keeps no time for a dispute, so it lists them all."""
+        later = LedgerRow.id > (after or "").removeprefix("du_")
+        rows = select(LedgerRow).where(LedgerRow.dispute.is_not(None), later)
+        with sandbox.read() as session:
+            page = session.scalars(rows.order_by(LedgerRow.id).limit(PAGE))
+            return [(row.id, refunds.dispute_of(row)) for row in page]
+
     def charge(
         self, order_id: str, amount_cents: int, payment_method: str, key: str | None = None
     ) -> Payment:
+        """Only the early lessons call this and `refund`, so they are no part of `Provider`."""
+
         def work(session: Session) -> LedgerRow:
             row = _try(_open(session, order_id, amount_cents), payment_method)
             row.status = Status.DECLINED if _card(row.card).rejects == "capture" else row.status
@@ -84,9 +102,18 @@ class SandboxProvider:
 
         return self._try_card(payment_method, key, f"charge {order_id} {amount_cents}", work)
 
+    def refund(self, payment_id: str, key: str | None = None) -> Payment:
+        return _call("refund", payment_id, key)
+
     def retrieve(self, payment_id: str) -> Payment:
         with sandbox.read() as session:
             return _payment(_find(session, payment_id))
+
+    def find(self, order_id: str, since: datetime, until: datetime) -> list[Payment]:
+        rows = select(LedgerRow).filter_by(order_id=order_id).order_by(LedgerRow.created_at)
+        within = LedgerRow.created_at >= since, LedgerRow.created_at <= until
+        with sandbox.read() as session:
+            return [_payment(row) for row in session.scalars(rows.where(*within))]
 
     def ledger(self, since: datetime | None = None, pages: int | None = None) -> Iterator[Payment]:
         rows = select(LedgerRow).execution_options(yield_per=1000)
@@ -165,7 +192,10 @@ def _payment(row: LedgerRow) -> Payment:
         url = urljoin(row.return_url, f"/sandbox/bank/{row.id}/{row.challenge}")
         return replace(payment, status=Status.REQUIRES_ACTION, action_url=url)
     if row.dispute:
-        return replace(payment, disputes=(Dispute(f"du_{row.id}", row.amount_cents, row.dispute),))
+        return replace(payment, disputes=(refunds.dispute_of(row),))
+    processes = row.status is Status.AUTHORIZED and _card(row.card).processes
+    if processes and now() < row.created_at + PROCESSING:
+        return replace(payment, status=Status.PROCESSING)
     if row.status is Status.DECLINED:
         return replace(payment, decline_code=_card(row.card).decline_code)
     return payment

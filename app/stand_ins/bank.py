@@ -1,7 +1,7 @@
 """The customer's bank, which may ask them to confirm a payment. Only the last challenge counts."""
 
+from app.stand_ins.models import LedgerRow, sandbox
 from steps.provider import Status
-from steps.sandbox.models import LedgerRow, sandbox
 
 
 def challenged(payment_id: str) -> LedgerRow | None:

@@ -10,6 +10,7 @@ class Card:
     slow: bool = False  # the wait comes before the card is tried
     slow_reply: bool = False  # the wait comes after it
     loses_replies: bool = False
+    processes: bool = False  # its payment is `processing` for a while before it is authorized
     challenges: bool = False  # its bank asks for 3-D Secure
     decline_code: str = "generic_decline"
 
@@ -27,6 +28,7 @@ CARDS = {
     ),
     "pm_card_refundFail": Card("Pays, but cannot be refunded", rejects="refund"),
     "pm_card_slow": Card("Pays slowly", slow=True),
+    "pm_card_processing": Card("Pays, after some time in processing", processes=True),
     "pm_card_lostReply": Card("Pays, but the provider's reply is lost", loses_replies=True),
     "pm_card_captureFail": Card("Is accepted, then refuses the capture", rejects="capture"),
     "pm_card_voidFail": Card("Is accepted slowly, and cannot be voided", "cancel", slow_reply=True),

@@ -1,8 +1,8 @@
 """A mail server that delivers to a table."""
 
+from app.stand_ins.models import MailRow, sandbox
 from steps.database import insert_new
 from steps.mailer import Mail
-from steps.sandbox.models import MailRow, sandbox
 
 
 class Mailbox:

@@ -1,6 +1,7 @@
 """The sandbox's database: the provider's ledger and the mail server's mailbox."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
@@ -18,6 +19,16 @@ class Base(DeclarativeBase):
 sandbox = Database("sandbox", Base)
 
 
+class RefundState(StrEnum):
+    """In Stripe's words."""
+
+    PENDING = "pending"
+    REQUIRES_ACTION = "requires_action"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELED = "canceled"
+
+
 class LedgerRow(Base):
     __tablename__ = "sandbox_payments"
 
@@ -30,6 +41,7 @@ class LedgerRow(Base):
     challenge: Mapped[str | None]  # while the status is NEW, the bank waits for this one's answer
     return_url: Mapped[str | None]
     dispute: Mapped[DisputeStatus | None]
+    new_refunds: Mapped[RefundState | None]  # if it is set, they start in this state
     created_at: Mapped[datetime] = mapped_column(default=now, index=True)
 
 
@@ -40,7 +52,8 @@ class RefundRow(Base):
     payment_id: Mapped[str] = mapped_column(index=True)
     reference: Mapped[str | None]
     amount_cents: Mapped[int]
-    failed: Mapped[bool]
+    state: Mapped[RefundState | None]
+    failed: Mapped[bool]  # or cancelled: either way, the money is the shop's again
     created_at: Mapped[datetime] = mapped_column(default=now)
 
 

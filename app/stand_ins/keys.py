@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from app.stand_ins.models import KeyRow, sandbox
 from steps.clock import now
 from steps.database import insert_new
 from steps.provider import Rejected, Unclear
-from steps.sandbox.models import KeyRow, sandbox
 
 KEY_LIFETIME = timedelta(hours=24)
 
