@@ -54,6 +54,7 @@ class Hold(Base):
     quantities: Mapped[dict[str, Any]] = mapped_column(JSON)  # by SKU
     state: Mapped[HoldState] = mapped_column(default=HoldState.HELD)
     expires_at: Mapped[datetime | None]  # null once it is no longer held
+    returned: Mapped[dict[str, Any] | None] = mapped_column(JSON)  # by refund, and then by SKU
 
 
 class InboxRow(tables.InboxColumns, Base):
