@@ -56,4 +56,7 @@ def _copying(table: Table) -> str | None:
 def _copied(column: Column[object]) -> str:
     if column.name in UNIQUE:
         return f"{PREFIX} || substr({column.name}, 9)"
+    if column.name == "reply":
+        copied_id = f"to_jsonb({PREFIX} || substr(order_id, 9))"
+        return f"jsonb_set(reply::jsonb, '{{id}}', {copied_id})::json"
     return f'"{column.name}" - {AGE}' if isinstance(column.type, Moment) else f'"{column.name}"'

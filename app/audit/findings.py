@@ -1,5 +1,6 @@
 """What an audit can find."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -21,6 +22,9 @@ class Damage(StrEnum):
     INCONSISTENT = "inconsistent"  # a service's records disagree with the order's
 
 
+Faults = Iterator[tuple[Damage, str]]  # each with the rest of a sentence that starts "order 1a2b"
+
+
 @dataclass(frozen=True)
 class Finding:
     damage: Damage
@@ -29,7 +33,7 @@ class Finding:
 
     @property
     def names_an_order(self) -> bool:
-        """False for a product, and for money whose order the shop does not have."""
+        """False for a product, and for an order that the shop has lost."""
         return self.text.startswith("order")
 
 
@@ -42,4 +46,5 @@ class Report:
 
     @property
     def balanced(self) -> bool:
-        return not self.findings
+        """What could not be checked does not balance."""
+        return not (self.findings or self.elsewhere)

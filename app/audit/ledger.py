@@ -1,50 +1,38 @@
-"""The provider's ledger, summed by order, in a temporary file so that its size does not matter."""
+"""The provider's payments by order, in a temporary file so that their number does not matter."""
 
+import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
-from steps.provider import DisputeStatus, Payment, Status
-
-TOTALS = (
-    "SELECT order_id, sum(kept > 0), sum(kept), sum(held), count(*), sum(refunded), sum(disputed) "
-    "FROM payments"
-)
-
-
-class Money(NamedTuple):
-    order_id: str
-    charges: int = 0  # captures that were not wholly refunded
-    kept_cents: int = 0
-    held_cents: int = 0
-    payments: int = 0  # in any status
-    refunded_cents: int = 0
-    disputed_cents: int = 0
+from steps.provider import Payment
 
 
 class Ledger:
-    def __init__(self, payments: Iterable[Payment]) -> None:
+    def __init__(self) -> None:
         self._file = sqlite3.connect("")
-        self._file.execute("CREATE TABLE payments (order_id, kept, held, refunded, disputed)")
-        self._file.executemany("INSERT INTO payments VALUES (?, ?, ?, ?, ?)", map(_row, payments))
-        self._file.execute("CREATE INDEX by_order ON payments (order_id)")
+        self._file.execute("CREATE TABLE payments (order_id, id, payment)")
+        self._file.execute("CREATE UNIQUE INDEX by_order ON payments (order_id, id)")
 
-    def take(self, order_id: str) -> Money:
-        """One order's money, which is then no longer among the `rest`."""
-        mine = "WHERE order_id = ?"
-        row = self._file.execute(f"{TOTALS} {mine} GROUP BY order_id", [order_id]).fetchone()
-        self._file.execute(f"DELETE FROM payments {mine}", [order_id])
-        return Money(*row) if row else Money(order_id)
+    def add(self, payments: Iterable[Payment]) -> None:
+        self._insert((each.order_id, each.id, pickle.dumps(each)) for each in payments)
 
-    def rest(self) -> Iterator[Money]:
-        return map(Money._make, self._file.execute(f"{TOTALS} GROUP BY order_id"))
+    def expect(self, order_ids: Iterable[str]) -> None:
+        """Count these orders among the `rest` until they are taken, even if they never paid."""
+        self._insert((order_id, "", None) for order_id in order_ids)
+
+    def take(self, order_id: str) -> list[Payment]:
+        """One order's payments. The order is then no longer among the `rest`."""
+        rows = self._file.execute("SELECT payment FROM payments WHERE order_id = ?", [order_id])
+        payments = [pickle.loads(payment) for (payment,) in rows if payment]
+        self._file.execute("DELETE FROM payments WHERE order_id = ?", [order_id])
+        return payments
+
+    def rest(self, limit: int) -> list[str]:
+        rows = self._file.execute("SELECT DISTINCT order_id FROM payments LIMIT ?", [limit])
+        return [order_id for (order_id,) in rows]
 
     def close(self) -> None:
         self._file.close()
 
-
-def _row(payment: Payment) -> tuple[str, int, int, int, int]:
-    kept = payment.amount_cents - payment.refunded_cents if payment.status is Status.CAPTURED else 0
-    held = payment.amount_cents if payment.status is Status.AUTHORIZED else 0
-    disputed = sum(d.amount_cents for d in payment.disputes if d.status is not DisputeStatus.WON)
-    return payment.order_id, kept, held, payment.refunded_cents, disputed
+    def _insert(self, rows: Iterator[tuple[str, str, bytes | None]]) -> None:
+        self._file.executemany("INSERT OR IGNORE INTO payments VALUES (?, ?, ?)", rows)

@@ -1,69 +1,85 @@
-"""Each order's refunds and disputes, against what the provider has given back."""
+"""An order's refunds and disputes, against what the provider has given back."""
 
-from collections import Counter
-from collections.abc import Iterator
-from datetime import datetime
-from typing import Any
-
-from sqlalchemy import Row, func, select
-from sqlalchemy.orm import Session
-
-from app.audit.findings import Damage, Finding
-from app.audit.ledger import Money
+from app.audit.cases import Case
+from app.audit.findings import Damage, Faults
+from app.audit.orders import is_late
+from steps import provider
 from steps.money import dollars
-from steps.orders.models import Origin, Refund, RefundState, orders
+from steps.orders.models import Dispute, Order, OrderStatus, Origin, Refund, RefundState
+
+UNDECIDED = RefundState.REQUESTED, RefundState.PENDING
 
 
-def refunds_of(session: Session, order: Row[Any], money: Money) -> list[Refund]:
-    """Most orders have none, and cost no query."""
-    if not (order.refunded_cents or money.refunded_cents):
-        return []
-    return list(session.scalars(select(Refund).filter_by(order_id=order.id)))
-
-
-def judge(order: Row[Any], money: Money, refunds: list[Refund]) -> Iterator[tuple[Damage, str]]:
+def sums(case: Case, order: Order) -> Faults:
     """A refund that is on its way may or may not show at the provider yet."""
-    paid = sum(each.amount_cents for each in refunds if each.state is RefundState.SUCCEEDED)
-    promised = sum(each.amount_cents for each in refunds if each.state is not RefundState.FAILED)
-    twice = sum(each.amount_cents for each in refunds if _is_a_duplicate(each))
-    given = f"the card got {dollars(money.refunded_cents)} back"
+    refunds = case.all(Refund)
+    alive = [each for each in refunds if RefundState(each.state) is not RefundState.FAILED]
+    paid = sum(each.amount_cents for each in alive if each.state is RefundState.SUCCEEDED)
+    promised = sum(each.amount_cents for each in alive if each.origin is not Origin.DUPLICATE)
+    given = f"the card got {dollars(case.refunded_cents)} back"
     if order.refunded_cents != paid:
         text = f"shows {dollars(order.refunded_cents)} refunded, and has refunds of {dollars(paid)}"
         yield Damage.INCONSISTENT, text
-    if not money.payments:  # the order's own rules say whether that is a fault
+    if case.paid_elsewhere:
         return
-    if refunds and money.refunded_cents > promised - twice:
-        yield Damage.REFUNDED_TOO_MUCH, f"has refunds of {dollars(promised - twice)}, and {given}"
-    if money.refunded_cents < paid:
+    if refunds and case.refunded_cents > promised and order.status is OrderStatus.CONFIRMED:
+        yield Damage.REFUNDED_TOO_MUCH, f"has refunds of {dollars(promised)}, and {given}"
+    if case.refunded_cents < paid:
         yield Damage.NOT_REFUNDED, f"counts {dollars(paid)} as refunded, and {given}"
-    if money.disputed_cents != order.disputed_cents:
-        ours, theirs = dollars(order.disputed_cents), dollars(money.disputed_cents)
+    disputed = sum(d.withheld_cents for payment in case.payments for d in payment.disputes)
+    if disputed != order.disputed_cents:
+        ours, theirs = dollars(order.disputed_cents), dollars(disputed)
         yield Damage.INCONSISTENT, f"shows {ours} disputed, and the provider shows {theirs}"
 
 
-def stuck_refunds(session: Session, before: datetime, parked: set[str]) -> Iterator[Finding]:
+def progress(case: Case, order: Order) -> Faults:
     """One that is pending at the provider may take days, and is not stuck."""
-    unfinished = select(Refund).where(
-        Refund.due_at.is_not(None),
-        Refund.state != RefundState.PENDING,
-        func.coalesce(Refund.paid_at, Refund.created_at) < before,
-    )
-    for refund in session.scalars(unfinished):
-        if refund.order_id not in parked:
-            what = f"a refund of {dollars(refund.amount_cents)} that has not finished"
-            yield Finding(Damage.STUCK, refund.order_id, f"order {refund.order_id[:8]} has {what}")
+    for refund in case.all(Refund):
+        unfinished = refund.due_at and refund.state is not RefundState.PENDING
+        if unfinished and is_late(case, refund.paid_at or refund.created_at):
+            amount = dollars(refund.amount_cents)
+            yield Damage.STUCK, f"has a refund of {amount} that has not finished"
 
 
-def returned_units() -> tuple[Counter[str], Counter[str]]:
-    """By SKU, how many units refunds have surely put back, and how many they may have."""
-    surely, at_most = Counter[str](), Counter[str]()
-    paid = select(Refund.restock, Refund.due_at).where(Refund.paid_at.is_not(None))
-    with orders.read() as session:
-        for restock, due_at in session.execute(paid.execution_options(yield_per=1000)):
-            at_most.update(restock)
-            surely.update({} if due_at else restock)
-    return surely, at_most
+def each_refund(case: Case, order: Order) -> Faults:
+    """Only a confirmed order must know of every refund. An undo records none of its own."""
+    if case.paid_elsewhere or case.refunds_at_provider is None:
+        return
+    theirs = {each.id: each for each in case.refunds_at_provider}
+    for ours in case.all(Refund):
+        seen = theirs.pop(ours.provider_id or "", None)
+        if ours.state is RefundState.REQUESTED and ours.due_at:  # its answer is on the way
+            theirs = {id: each for id, each in theirs.items() if each.reference != ours.id}
+        if fault := _fault(ours, seen):
+            yield Damage.INCONSISTENT, f"has a refund of {dollars(ours.amount_cents)} that {fault}"
+    for seen in theirs.values() if order.status is OrderStatus.CONFIRMED else ():
+        what = f"a refund of {dollars(seen.amount_cents)} that is {seen.status} at the provider"
+        yield Damage.INCONSISTENT, f"has no record of {what}"
 
 
-def _is_a_duplicate(refund: Refund) -> bool:
-    return refund.origin is Origin.DUPLICATE and refund.state is not RefundState.FAILED
+def each_dispute(case: Case, order: Order) -> Faults:
+    theirs = {(d.id, d.amount_cents, d.status) for each in case.payments for d in each.disputes}
+    ours = {(each.id, each.amount_cents, each.status) for each in case.all(Dispute)}
+    if ours != theirs and not case.paid_elsewhere:
+        yield Damage.INCONSISTENT, "has other disputes on record than the provider has"
+
+
+def _fault(ours: Refund, seen: provider.Refund | None) -> str | None:
+    if ours.state is not RefundState.FAILED and bool(ours.paid_at) == (ours.state in UNDECIDED):
+        return f"is {ours.state}, and has {'a' if ours.paid_at else 'no'} time of payment"
+    if not seen:
+        never_made = ours.state in (RefundState.REQUESTED, RefundState.FAILED)
+        return None if never_made and not ours.provider_id else "the provider does not know"
+    if ours.amount_cents != seen.amount_cents:
+        return f"is for {dollars(seen.amount_cents)} at the provider"
+    if ours.state is not RefundState(seen.status) and not (ours.state in UNDECIDED and ours.due_at):
+        return f"is {ours.state} here, and {seen.status} at the provider"
+    if (ours.origin, ours.id) not in _identities(seen):
+        return "has another origin at the provider"
+    return None
+
+
+def _identities(seen: provider.Refund) -> list[tuple[Origin, str]]:
+    if seen.reference:
+        return [(Origin.SHOP, seen.reference), (Origin.DUPLICATE, seen.id)]
+    return [(Origin.PROVIDER, seen.id)]

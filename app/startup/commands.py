@@ -1,16 +1,13 @@
 """Commands of the deployed app: `flask --app app migrate`, and so on."""
 
-import json
-from dataclasses import asdict
-
 import click
 from flask import Blueprint
 
 from app import migrate as schema
-from app.audit import audit as run_audit
-from app.web.outages import OUTAGES
+from app.audit.command import audit
 
 blueprint = Blueprint("commands", __name__, cli_group=None)
+blueprint.cli.add_command(audit)
 
 
 @blueprint.cli.command()
@@ -30,25 +27,3 @@ def revise(service: str, message: str) -> None:
     database = next(each for each in schema.DATABASES if each.name == service)
     with database.engine.begin() as connection:
         command.revision(schema.alembic_config(database, connection), message, autogenerate=True)
-
-
-@blueprint.cli.command()
-@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
-def audit(as_json: bool) -> None:
-    """Compare the databases with the provider's ledger. Exit 1 if the books do not balance."""
-    try:
-        report = run_audit()
-    except OUTAGES:
-        advice = "check the settings, and run `migrate` if the shop is new"
-        raise click.UsageError(f"A database or the provider cannot be read: {advice}.") from None
-    if as_json:
-        click.echo(json.dumps({"balanced": report.balanced, **asdict(report)}))
-    elif report.balanced:
-        click.echo(f"The books balance: {report.orders:,} orders checked.")
-    else:
-        click.echo("The books do not balance:")
-        for finding in report.findings:
-            click.echo(f"  {finding.text}")
-    if report.elsewhere and not as_json:
-        click.echo(f"Not checked: the money of {report.elsewhere:,} paid through another account.")
-    raise SystemExit(0 if report.balanced else 1)

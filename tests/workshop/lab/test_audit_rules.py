@@ -65,7 +65,7 @@ CASES = {
             DECLINED,
             "orders",
             "INSERT INTO orders (id, email, key, payment_method, total_cents, status, created_at) "
-            "SELECT 'duplicate', email, key, payment_method, total_cents, status, created_at "
+            "SELECT 'duplicate', email, key, payment_method, 0, status, created_at "
             "FROM orders",
         )
     ],
@@ -117,7 +117,8 @@ def test_the_explorer_wants_a_cause_for_every_cancelled_order(shop, reason):
     shop.settle()
     assert not list(judge(shop))
 
-    tamper(shop, "orders", f"UPDATE orders SET reason = '{reason}'")
+    for table in ("orders", "sagas"):
+        tamper(shop, "orders", f"UPDATE {table} SET reason = '{reason}'")
 
     assert [kind for kind, _ in judge(shop)] == [WRONGLY_CANCELLED]
 
