@@ -58,7 +58,12 @@ def is_injected(error: BaseException | None) -> bool:
 
 
 class Fault(StrEnum):
-    CRASH = "crash"  # the process dies
+    CRASH = "crash"  # the process dies; if it is a worker's child, the main process lives on
+    KILL_WORKER = "kill-worker"  # a worker's main process dies, and all its children with it
+    RECYCLE = "recycle"  # a task gets a new child, and not the one that ran the last task
+    SLOW = "slow"  # a call lasts until the task's time limit, and has no effect
+    SLOW_REPLY = "slow-reply"  # the call works, and its reply takes until the time limit
+    REDELIVER = "redeliver"  # the visibility timeout passes, so the broker hands out a second copy
     FAIL = "fail"  # this one operation raises its outage error, and has no effect
     OUTAGE = "outage"  # the same, and so does every other for a while
     LOSE = "lose"  # the message is never delivered
@@ -73,6 +78,9 @@ class Fault(StrEnum):
     FORGET_KEY = "forget-key"  # the call's key is treated as new
     TOO_MANY = "429"  # an HTTP request is turned away
     SERVER_ERROR = "500"  # an HTTP request is answered with an error
+
+
+DEATHS = (Fault.CRASH, Fault.KILL_WORKER)
 
 
 class Stall(NamedTuple):
@@ -117,5 +125,5 @@ class Rule:
         return self.fired < self.times
 
     def fits(self, point: Point) -> bool:
-        anywhere = isinstance(self.fault, Stall) or self.fault in (Fault.CRASH, Fault.FAIL)
+        anywhere = isinstance(self.fault, Stall) or self.fault in (*DEATHS, Fault.FAIL)
         return self.effect in point.effects and (anywhere or self.fault in point.faults)

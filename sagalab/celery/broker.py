@@ -1,31 +1,22 @@
-"""A Kombu transport into the lab's queue, and a worker that runs Celery's own tracer.
+"""A Kombu transport into the lab's queue.
 
 Eager mode would be simpler, but it has no queue in which to lose or repeat a message.
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import count
 from typing import Any
 
-from billiard.exceptions import WorkerLostError
-from celery import Celery, states
-from celery.app.task import Context
-from celery.app.trace import build_tracer
-from kombu.compression import decompress
 from kombu.exceptions import OperationalError
-from kombu.serialization import loads, prepare_accept_content
 from kombu.transport import virtual
-from kombu.utils.uuid import uuid
 
+from sagalab.celery import private
 from sagalab.faults import PUBLISH, Fault, Point, injected
-from sagalab.runtime.errors import keep
-from sagalab.runtime.errors import summary as summary
-from sagalab.runtime.execution import Work, ask, epoch, now
+from sagalab.runtime.execution import ask, epoch, now
 from sagalab.runtime.moments import names_a_time
 
 EVENTS = "celeryev"  # the exchange for monitors such as Flower
@@ -64,6 +55,11 @@ class Message:
 
     @cached_property
     def countdown(self) -> float:
+        """The scheduler may stretch it."""
+        return self.countdown_as_sent
+
+    @cached_property
+    def countdown_as_sent(self) -> float:
         return self._from_sending("eta", 0)
 
     @cached_property
@@ -78,6 +74,11 @@ class Message:
         return round(moment.timestamp() - epoch() - self.sent_at, 3)
 
 
+def sending(what: str) -> Point:
+    faults = (Fault.CRASH, Fault.FAIL, Fault.OUTAGE, Fault.LOSE_REPLY)
+    return Point("publish", "broker", f"sending {what}", frozenset([PUBLISH]), faults)
+
+
 class Channel(virtual.Channel):
     def basic_publish(self, message: Any, exchange: str, routing_key: str, **_: Any) -> None:
         headers = dict(message["headers"])
@@ -87,9 +88,7 @@ class Channel(virtual.Channel):
         sent = Message(routing_key, headers, *content, now())
         if names_a_time([sent.body]):
             ask("clock")
-        faults = (Fault.CRASH, Fault.FAIL, Fault.OUTAGE, Fault.LOSE_REPLY)
-        point = Point("publish", "broker", f"sending {sent.name}", frozenset([PUBLISH]), faults)
-        if error := ask("publish", point, sent):
+        if error := ask("publish", sending(sent.name), sent):
             raise injected(OperationalError(error))
 
     def _size(self, queue: str) -> int:
@@ -128,80 +127,7 @@ class Transport(virtual.Transport):
     driver_type = driver_name = "lab"
 
 
-class Worker:
-    """Runs messages as a worker would, by the settings of the code under test."""
-
-    def __init__(self, celery: Celery) -> None:
-        self.celery: Any = celery
-        self.tracers: dict[str, Any] = {}
-
-    def work(self, message: Message, redelivered: bool) -> Work:
-        """Its result is True if the task asked for the message to be requeued."""
-        run = partial(self._run, message, redelivered)
-        key = f"{redelivered} {message.key}"
-        return Work(message.queue, message.name, run, key, message.subject)
-
-    def survives_a_crash(self, message: Message) -> bool:
-        task = self.celery.tasks.get(message.task)
-        return bool(task and task.acks_late and task.reject_on_worker_lost)
-
-    def mourning(self, message: Message) -> Work | None:
-        """With late acks alone, the pool acknowledges a dead child's task, and calls it failed."""
-        task = self.celery.tasks.get(message.task)
-
-        def run() -> None:
-            request = Context(self._request(message, False))
-            error = WorkerLostError("its worker died")
-            task.backend.mark_as_failure(request.id, error, request=request)
-
-        work = Work(message.queue, message.name, run, f"lost {message.key}", message.subject)
-        return work if task and task.acks_late else None
-
-    def _run(self, message: Message, redelivered: bool) -> bool:
-        if names_a_time([message.body]):
-            ask("clock")
-        if not (task := self.celery.tasks.get(message.task)):
-            ask("note", f"no task is called {message.task}, so the message is dropped")
-            return False
-        if task.name not in self.tracers:
-            self.tracers[task.name] = build_tracer(task.name, task, hostname="lab", app=self.celery)
-        request = self._request(message, redelivered)
-        trace = self.tracers[task.name]
-        outcome = trace(request["id"], request["args"], request["kwargs"], request).info
-        state = outcome and outcome.state
-        if state == states.RETRY:
-            cause = f" ({summary(outcome.retval.exc)})" if outcome.retval.exc else ""
-            ask("note", f"{message.name} will be tried again{cause}")
-            keep(outcome.retval.exc)
-        elif state == states.FAILURE:
-            ask("note", f"{message.name} failed ({summary(outcome.retval)})")
-            keep(outcome.retval)
-        elif state == states.IGNORED and type(outcome.retval.__cause__).__module__ == "builtins":
-            keep(outcome.retval.__cause__)  # such as a TypeError that was taken for a bad message
-        return bool(state == states.REJECTED and outcome.retval.requeue and task.acks_late)
-
-    def _request(self, message: Message, redelivered: bool) -> dict[str, Any]:
-        accept = prepare_accept_content(self.celery.conf.accept_content)
-        packing = message.headers.get("compression")
-        body: Any = decompress(message.body, packing) if packing else message.body  # type: ignore[arg-type]
-        args, kwargs, canvas = loads(
-            body, message.content_type, message.content_encoding, accept=accept
-        )
-        delivery = {"exchange": "", "routing_key": message.queue, "redelivered": redelivered}
-        given = {"args": args, "kwargs": kwargs, "hostname": "lab", "delivery_info": delivery}
-        return message.headers | given | dict(canvas or {})
-
-
-@contextmanager
-def numbered_task_ids() -> Iterator[None]:
+def numbered_task_ids() -> AbstractContextManager[None]:
     """Celery's ids are counted, and marked so that the lab can tell them from the app's own."""
     numbers = count(1)
-
-    def next_id() -> str:
-        return f"{TASK_ID_MARK}-0000-4000-8000-{next(numbers):012x}"
-
-    real, uuid.__defaults__ = uuid.__defaults__, (next_id,)
-    try:
-        yield
-    finally:
-        uuid.__defaults__ = real
+    return private.task_ids_from(lambda: f"{TASK_ID_MARK}-0000-4000-8000-{next(numbers):012x}")

@@ -77,17 +77,21 @@ def _pattern(run: Run[Trial], usual: list[str]) -> str:
         return "outbox" if sent_early else "lock"
     if any(each.startswith("called") for each in repeated):
         return "key"
-    if fault in ("duplicate", "overlap", "outrun") or any("committed" in e for e in repeated):
+    if fault in ("duplicate", "overlap", "outrun", "redeliver") or any(
+        "committed" in e for e in repeated
+    ):
         return "once"
     if fault in ("delay", "stall", "land-late", "land-last"):
         return "outbox" if in_request and kind == "commit" else "late"
+    if fault == "recycle":
+        return "atomic"
     if fault == "lose":
         return "sweep"
     if kind == "publish" or (in_request and any(each.startswith("sent") for each in usual)):
         return "outbox"
     if in_request:
         return "atomic"
-    if fault == "crash":
+    if fault in ("crash", "kill-worker"):
         lost = any("will not deliver" in each.text for each in run.simulation.history.entries)
         return "late acks" if lost else "atomic"
     return "retry"

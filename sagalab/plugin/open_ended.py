@@ -75,10 +75,14 @@ class OpenEndedScheduler(Scheduler):
             self._advance(min(coming))
 
     def would_work(self, work: Work, at: float) -> tuple[bool, list[Store]]:
+        def in_a_new_child() -> None:
+            self.app.worker.start_child()
+            work.run()
+
         probe = Probe(self, work, at)
         self.app.rehearsing = True
         try:
-            self._run_code(work, probe)
+            self._run_code(work._replace(run=in_a_new_child), probe)
         except Died:
             return True, []
         finally:

@@ -17,6 +17,8 @@ DAY_S = 86_400
 RACES = ("next-request", "overtake", "stall", "overlap", "outrun")
 KINDS = {
     **{each: (each,) for each in (*map(str, Fault), *(stall.name for stall in STALLS))},
+    "crash": ("crash", "kill-worker"),
+    "slow": ("slow", "slow-reply"),
     "race": RACES,
     "races": RACES,
     "duplicate": ("duplicate", "overlap", "outrun"),  # each of them needs a second copy

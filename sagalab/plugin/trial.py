@@ -35,6 +35,7 @@ class Trial(Simulation):
         self.failure: BaseException | None = None  # what `then` raised
         super().__init__(app, OpenEndedScheduler(app))
         self._exit.callback(self._run.close)
+        self._exit.callback(self.scheduler.end_idle_children)
 
     def reset(self, chooser: Chooser | None = None, told: bool = True) -> None:
         super().reset(chooser and partial(self._choose, chooser), told)
@@ -61,6 +62,7 @@ class Trial(Simulation):
                 self.next_client()
 
     def judge(self) -> Iterator[tuple[str, str]]:
+        self.scheduler.end_idle_children()
         self.app.cover()
         if self.watch.error or self.watch.void:
             return
@@ -97,7 +99,7 @@ class Trial(Simulation):
         """A decorator commits when its function has returned, so the last statement says more."""
         here, last = errors.where(), self._last_places.get(process, "")
         elsewhere = here.rpartition(":")[0] != last.rpartition(":")[0]
-        if last and elsewhere and point.kind in ("commit", "finish"):
+        if last and elsewhere and point.kind in ("commit", "result", "finish"):
             return last
         self._last_places[process] = here
         return here

@@ -19,7 +19,7 @@ from unittest.mock import patch
 
 import time_machine
 
-from sagalab.faults import Endless, Exited
+from sagalab.faults import Endless, Exited, injected
 from sagalab.runtime import frames
 from sagalab.runtime.moments import EPOCH
 from sagalab.runtime.watchdog import Interrupted, Watchdog
@@ -51,6 +51,13 @@ class Work(NamedTuple):
     run: Callable[[], Any]
     key: str | None = None  # two works with one key are the same code on the same input
     subject: str = ""  # what it is about, such as an order's id
+    message: Any = None  # the one that asks for it, if it is a task
+
+
+class Interrupt(NamedTuple):
+    """An answer that is raised in the code, as a signal's handler raises an exception."""
+
+    error: type[Exception]
 
 
 class Answerer(Protocol):
@@ -101,6 +108,8 @@ class Execution:
         finally:
             _watchdog.enter_app()
         set_clock(self.started + elapsed)
+        if type(answer) is Interrupt:
+            raise injected(answer.error())
         return answer
 
     def _catch_up(self, method: str) -> tuple[Any, float]:
@@ -137,7 +146,9 @@ def _endless(who: str, stack: frames.Frames) -> Endless:
     return Endless(f"The code never settles: {who} never ends, and was stopped at {place}.")
 
 
-def run(work: Work, answerer: Answerer, tree: Tree | None = None) -> Any:
+def run(
+    work: Work, answerer: Answerer, tree: Tree | None = None, context: Context | None = None
+) -> Any:
     """The work's result. Raises Died if the kernel killed it."""
     started = answerer.now
     last: Any = None
@@ -149,7 +160,8 @@ def run(work: Work, answerer: Answerer, tree: Tree | None = None) -> Any:
         last = getattr(answerer, method)(*args), answerer.now - started
         tape.append((method, last))
     # A context of its own, or a process that runs during a stall would share Flask's.
-    return Context().run(Execution(answerer, tape, tree, last).run, work, started)
+    context = Context() if context is None else context
+    return context.run(Execution(answerer, tape, tree, last).run, work, started)
 
 
 def ask(method: str, *args: Any) -> Any:
@@ -182,6 +194,22 @@ def in_process() -> bool:
 def alive() -> bool:
     execution = _current.get()
     return not (execution and execution.ended)
+
+
+@contextmanager
+def answered_by(answers: Any) -> Iterator[None]:
+    """Until the block ends, `answers.ask` gets the questions, with no scheduler."""
+    token = _current.set(answers)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def die() -> None:
+    """The process that last ran in this context can do no more I/O."""
+    if execution := _current.get():
+        execution.ended = execution.ended or Died()
 
 
 def outside(action: Callable[[], T]) -> T:

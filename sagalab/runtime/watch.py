@@ -17,10 +17,11 @@ class LabError(Exception):
 
 @dataclass(eq=False)
 class Actor:
-    """One request or task, while it runs."""
+    """One request, or one of a worker's processes."""
 
     cleanup: ExitStack = field(default_factory=ExitStack)
-    running: bool = True
+    running: bool = True  # a worker's child is not, between two tasks
+    end: Callable[[], None] = lambda: None  # ends such a child
     rehearsing: bool = False  # it is stopped before it changes anything
 
 

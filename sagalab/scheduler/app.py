@@ -4,12 +4,13 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
-from celery import Celery, _state
+from celery import Celery
 
-from sagalab.celery.broker import Worker, numbered_task_ids
+from sagalab.celery import private
+from sagalab.celery.broker import numbered_task_ids
 from sagalab.celery.ticks import Timetable
+from sagalab.celery.worker import Worker
 from sagalab.databases.base import Database
 from sagalab.databases.memory.stores import Store, Version
 from sagalab.runtime.execution import Answerer, ask, simulated
@@ -37,12 +38,8 @@ class AppUnderTest:
     @contextmanager
     def running(self, onlooker: Answerer) -> Iterator[None]:
         logger, handler = logging.getLogger(self.alerts), _Alerts()
-        state: Any = _state  # which app `shared_task` and `signature` mean
         with ExitStack() as stack:
-            stack.callback(state.set_default_app, state.default_app)
-            stack.callback(state._set_current_app, state._tls.current_app)
-            self.celery.set_default()
-            self.celery.set_current()
+            private.make_current(self.celery, stack)
             stack.enter_context(simulated(onlooker, self.epoch))
             stack.enter_context(numbered_task_ids())
             stack.callback(logger.removeHandler, handler)

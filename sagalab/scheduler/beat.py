@@ -51,6 +51,7 @@ class Job:
     send: Callable[[], Work]
     ticks: Ticks
     foresight_s: float  # how far ahead the first rehearsal is; with 0, they creep forward
+    lifetime_s: float = math.inf  # of a tick's message, should the broker deliver it again
     reads: list[Store] = field(default_factory=list)
     known: dict[Hashable, Bounds] = field(default_factory=dict)
     last_tick: int = 0
@@ -124,6 +125,11 @@ class Job:
         if high in ticks:
             return high - 1
         return low + max(1, min(doubled, (high - low) // 2))
+
+
+def lifetime_of(entry: dict[str, Any]) -> float:
+    expires = (entry.get("options") or {}).get("expires")
+    return expires if isinstance(expires, int | float) else math.inf
 
 
 def work_of(entry: dict[str, Any], scheduler: SharedState) -> Work:

@@ -15,7 +15,8 @@ from sagalab.runtime import execution
 from sagalab.runtime.execution import Died, Tree, Work
 from sagalab.runtime.strands import on_a_new_thread
 from sagalab.scheduler.app import AppUnderTest
-from sagalab.scheduler.beat import Job, work_of
+from sagalab.scheduler.beat import Job, lifetime_of, work_of
+from sagalab.scheduler.deliveries import Deliveries
 from sagalab.scheduler.process import Process
 from sagalab.scheduler.rehearsal import Rehearsal
 from sagalab.scheduler.sql_process import Onlooker, SqlProcess
@@ -27,8 +28,6 @@ BUSY_SPANS = 3  # how many times every deadline may pass, after the last fault, 
 MAX_SPANS = 12
 CALLBACK_RETRY_S = 60
 
-DELIVERY = Point("deliver", "broker", "", faults=(Fault.LOSE, Fault.DUPLICATE, Fault.DELAY))
-ACK = Point("finish", "", "it acknowledged", faults=(Fault.CRASH,))
 REPLY = Point("finish", "", "it replied", faults=(Fault.CRASH,))
 
 SILENCE: list[logging.Handler] = [logging.NullHandler()]
@@ -40,10 +39,11 @@ class Scheduler(SharedState):
     def __init__(self, app: AppUnderTest) -> None:
         super().__init__(app)
         self.jobs = [
-            Job(partial(work_of, entry, self), ticks, app.foresight_s)
+            Job(partial(work_of, entry, self), ticks, app.foresight_s, lifetime_of(entry))
             for entry, ticks in app.timetable
         ]
         self.onlooker = Onlooker(self, Work("test", "test", lambda: None))
+        self.messages = Deliveries(self)
         self.reset()
 
     def reset(self, chooser: Chooser | None = None, told: bool = True) -> None:
@@ -57,28 +57,32 @@ class Scheduler(SharedState):
     # Processes
 
     def execute(
-        self,
-        work: Work,
-        end: Point | None = None,
-        depth: int = 0,
-        again: Callable[[], object] | None = None,
-        by_beat: bool = False,
+        self, work: Work, end: Point | None = None, again: Callable[[], object] | None = None
     ) -> Any:
         """Run one process, and return its result. Raises Died if it crashed."""
-        process = SqlProcess(self, work, depth)
-        process.again, process.by_beat = again, by_beat
+        process = SqlProcess(self, work)
+        process.again = again
+        return self.run_process(process, end)
+
+    def run_process(self, process: SqlProcess, end: Point | None = None) -> Any:
         self.running.append(process)
         try:
-            result = self._run_code(work, process)
+            result = self._run_code(process.work, process)
             if end:
                 process.before(end)
         except BaseException as error:
-            self._end(process, go_on=isinstance(error, Died))
+            process.end()
+            self._go_on_without(process, go_on=isinstance(error, Died))
             raise
-        self._end(process, go_on=True)
+        # A child lives on with its locks, unless another process would wait for them for ever.
+        if not process.child or (process.held and self.strands.waiting):
+            process.end()
+        self._go_on_without(process, go_on=True)
         return result
 
     def _run_code(self, work: Work, process: Process) -> Any:
+        if process.child:
+            return process.child.run(work, process)
         if self.app.around:
             work = work._replace(run=partial(self._surrounded, work.run))
         if self.app.threads:
@@ -91,10 +95,9 @@ class Scheduler(SharedState):
                 stack.enter_context(context())
             return run()
 
-    def _end(self, process: SqlProcess, go_on: bool) -> None:
+    def _go_on_without(self, process: SqlProcess, go_on: bool) -> None:
         """No process is left waiting once the outermost one has ended."""
         self.running.remove(process)
-        process.end()
         if self.strands.waiting:
             if go_on:
                 process.wake()
@@ -162,7 +165,7 @@ class Scheduler(SharedState):
             elif not envelope.callback:
                 self.tell(envelope.sender, "the request that timed out arrives after all", "fault")
                 self.execute(envelope.content)
-            elif not self._goes_astray(envelope, envelope.content):
+            elif not self.messages.goes_astray(envelope, envelope.content):
                 self._serve_callback(envelope, envelope.content)
 
     def _serve_callback(self, envelope: Envelope, request: Work) -> None:
@@ -178,47 +181,9 @@ class Scheduler(SharedState):
         self.deliveries += 1
         if envelope.depth > self.max_depth or self.deliveries > MAX_DELIVERIES:
             raise NeverSettles(f"The code never settles: {message.name} runs again and again.")
-        if envelope.expires < self.now:
-            return
-        work = self.app.worker.work(message, envelope.redelivered)
-        if not self._goes_astray(envelope, work):
-            self._work_on(envelope, message, work)
+        self.messages.deliver(envelope, message)
 
-    def _work_on(self, envelope: Envelope, message: Message, work: Work) -> None:
-        if envelope.redelivered:
-            self.tell("broker", f"redelivered {work.name}", "event", work.actor, work.subject)
-        else:
-            self.tell(envelope.sender, work.name, "message", work.actor, work.subject)
-        copy = partial(self._work_on, envelope, message, work)
-        try:
-            again = self.execute(work, ACK, envelope.depth, copy)
-        except Died:
-            if not (again := self.app.worker.survives_a_crash(message)):
-                self._lose_with_its_worker(work, message)
-        if again:
-            self.queue.append(envelope._replace(redelivered=True, depth=envelope.depth + 1))
-
-    def _lose_with_its_worker(self, work: Work, message: Message) -> None:
-        self.tell("broker", f"will not deliver {work.name} again", "event", "", work.subject)
-        if mourning := self.app.worker.mourning(message):
-            with suppress(Died):
-                self.execute(mourning)
-
-    def _goes_astray(self, envelope: Envelope, work: Work) -> bool:
-        fault = None if envelope.spared else self._rule_for(work)
-        if not fault and self.chooser:
-            fault = self.chooser(DELIVERY, SqlProcess(self, work))
-        if fault is Fault.DUPLICATE:
-            self.queue.append(envelope._replace(spared=True))
-            self.tell("broker", f"{work.name} is delivered twice", "fault", "", work.subject)
-        elif fault is Fault.DELAY:
-            self.queue.append(envelope._replace(due=self.much_later(), spared=True, depth=0))
-            self.tell("broker", f"{work.name} is held up", "fault", "", work.subject)
-        elif fault is Fault.LOSE:
-            self.tell("broker", f"{work.name} is lost", "fault", "", work.subject)
-        return fault in (Fault.DELAY, Fault.LOSE)
-
-    def _rule_for(self, work: Work) -> Fault | Stall | None:
+    def rule_for(self, work: Work) -> Fault | Stall | None:
         if rules := [rule for rule in self.rules if rule.when == "at" and rule.armed]:
             rehearsal = Rehearsal(self, work, self.now)
             self._rehearse(work, rehearsal)
@@ -257,7 +222,7 @@ class Scheduler(SharedState):
         self._start_counting_afresh()
         self.calm_at = max(self.calm_at, self.now)
         for _ in range(MAX_SPANS):
-            self.until = math.ceil(self.now / span + 1) * span
+            self.until = math.ceil(max(self.now, self.calm_at - span) / span + 1) * span
             self._advance(self.until)
             coming = any(each.due > self.now for each in self.queue) or any(
                 self._up(job.work.actor) and job.next_time(self, self.now + span, thinned=False)
@@ -295,8 +260,8 @@ class Scheduler(SharedState):
         work = job.work
         self._count_tick(job)
         self.tell("beat", work.name, "message", work.actor)
-        with suppress(Died):  # beat starts it again at the next tick
-            self.execute(work, again=partial(self.tick, job), by_beat=True)
+        envelope = Envelope(self.now, work.message, "beat", expires=self.now + job.lifetime_s)
+        self.messages.work_on(envelope, work, partial(self.tick, job))
 
     def _count_tick(self, job: Job) -> None:
         job.ran(self.now)

@@ -1,18 +1,31 @@
 """The world's answers to one process. Every fault that hits a running process happens here."""
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 
+from celery.exceptions import SoftTimeLimitExceeded
+
 from sagalab.celery.broker import Message
+from sagalab.celery.delivery import Death, Delivery
 from sagalab.databases.memory.stores import Store
-from sagalab.faults import Fault, Point, Stall
+from sagalab.faults import DEATHS, Fault, Point, Stall
+from sagalab.runtime.children import Child
 from sagalab.runtime.errors import Raised
-from sagalab.runtime.execution import Died, Unrepeatable, Work, outside
+from sagalab.runtime.execution import Died, Interrupt, Unrepeatable, Work, outside
 from sagalab.scheduler.state import SharedState
+from sagalab.story.history import duration
+
+ASLEEP = Point("sleep", "", "sleeping", faults=(Fault.REDELIVER,))
 
 
 class Process:
     """Answers every question but those about SQL, which `sql_process.py` adds."""
+
+    delivery: Delivery | None = None  # in a worker, whether in a child or in the main process
+    in_a_child = False
+    child: Child | None = None  # only where processes have threads of their own
+    more_faults: tuple[Fault, ...] = ()
 
     def __init__(self, scheduler: SharedState, work: Work, depth: int = 0) -> None:
         self.scheduler, self.work = scheduler, work
@@ -42,11 +55,31 @@ class Process:
         self.after(point)
         return "the broker did not answer" if fault else None
 
+    def revoke(
+        self, point: Point, ids: tuple[str, ...], terminate: bool, store: Callable[[], object]
+    ) -> str | None:
+        """An error, or None."""
+        if (fault := self.before(point)) is Fault.FAIL:
+            return "the broker is down"
+        self.scheduler.revoked.update(dict.fromkeys(ids, terminate))
+        outside(store)
+        self.changed()
+        self.note(f"revoked {'a task' if len(ids) == 1 else f'{len(ids)} tasks'}")
+        self._die_if_terminated()
+        return "the broker did not answer" if fault else None
+
+    def acknowledge(self, requeue: bool) -> None:
+        if self.delivery:
+            self.delivery.acknowledged, self.delivery.requeued = True, requeue
+
     def backlog(self, queue: str) -> int | None:
         return None if self.scheduler.is_down("broker") else self.scheduler.backlog(queue)
 
-    def call(self, point: Point) -> Fault | None:
+    def call(self, point: Point) -> Fault | Interrupt | None:
         fault = self.before(point)
+        if fault is Fault.SLOW:
+            self.mishap(f"{point.doing} hangs, and has no effect", point.resource)
+            return self._take_time(math.inf)
         self.changed()
         if fault in (Fault.LAND_LATE, Fault.LAND_LAST):
             self.mishap(f"timed out {point.doing}; the request is still on its way", point.resource)
@@ -54,8 +87,12 @@ class Process:
             self.mishap(f"the {point.resource} has forgotten the idempotency key", point.resource)
         return fault
 
-    def returned(self, point: Point, fault: Fault | None) -> None:
+    def returned(self, point: Point, fault: Fault | None) -> Interrupt | None:
+        if fault is Fault.SLOW_REPLY:
+            self.mishap(f"{point.doing} took effect, but its reply hangs", point.resource)
+            return self._take_time(math.inf)
         self.after(point)
+        return None
 
     def land(self, call: Work, fault: Fault) -> None:
         self.scheduler.land(call._replace(subject=self.work.subject), last=fault is Fault.LAND_LAST)
@@ -69,8 +106,42 @@ class Process:
         """Asked by a process that handles the time of day, so it is remembered for no other."""
         return self.now
 
-    def sleep(self, seconds: float) -> None:
-        self.slept += seconds
+    def sleep(self, seconds: float) -> Interrupt | None:
+        return self._take_time(seconds)
+
+    def _take_time(self, seconds: float) -> Interrupt | None:
+        """The visibility timeout and the time limits count only this, and not a stall.
+
+        A stall stops the whole worker, and so also the main process that enforces a limit.
+        """
+        if not (self.in_a_child and (delivery := self.delivery)):
+            self._pause_until(self.slept + seconds)
+            return None
+        end = self.slept + seconds
+        if delivery.visibility_timeout < min(end, delivery.next_limit):
+            self._outlast_the_visibility_timeout(delivery, surely=end == math.inf)
+        self._pause_until(min(end, delivery.next_limit))
+        if end <= delivery.next_limit and end != math.inf:
+            return None
+        if delivery.soft_limit < delivery.hard_limit:
+            self.mishap(f"the soft time limit of {duration(delivery.soft_limit)} strikes")
+            delivery.soft_limit = math.inf
+            return Interrupt(SoftTimeLimitExceeded)
+        self.mishap(f"the hard time limit of {duration(delivery.hard_limit)} kills the task")
+        delivery.death = Death.HARD_LIMIT
+        raise Died
+
+    def _outlast_the_visibility_timeout(self, delivery: Delivery, surely: bool) -> None:
+        timeout, delivery.visibility_timeout = delivery.visibility_timeout, math.inf
+        self._pause_until(timeout)
+        if delivery.redeliver and (surely or self.before(ASLEEP)):
+            self.mishap(f"the visibility timeout of {duration(timeout)} passes: a second copy runs")
+            began = self.now
+            outside(partial(self._stall, Stall(delivery.redeliver, row_locks=True)))
+            self.slept += self.now - began
+
+    def _pause_until(self, slept: float) -> None:
+        seconds, self.slept = max(0, slept - self.slept), max(slept, self.slept)
         self.scheduler.pause(self, seconds)
 
     def draw(self) -> int:
@@ -127,10 +198,17 @@ class Process:
 
     def wait(self, ready: Callable[[], bool]) -> bool:
         """Let others run until `ready()`. False means that nobody else can."""
+        if any(each.held for each in self.scheduler.idle_children):
+            self.note("an idle child's open transaction is in the way, until that child is ended")
+            self.scheduler.end_idle_children()
+            if ready():
+                return True
         return outside(partial(self.scheduler.strands.wait, ready))
 
     def end(self) -> None:
         """A database rolls back the transactions of a client that has gone."""
+        if self.child:
+            self.child.end()
         while self.held:
             self.held.popitem()[1]()
 
@@ -138,6 +216,17 @@ class Process:
         return set()
 
     # Faults
+
+    def faults_at(self, point: Point) -> tuple[Fault, ...]:
+        """A point's own, and those that only a task can suffer there."""
+        faults = point.faults + self.more_faults
+        if self.in_a_child and self.delivery:
+            if Fault.CRASH in faults:
+                faults += (Fault.KILL_WORKER,)
+            if point.kind == "call" and self.delivery.next_limit < math.inf:
+                has_a_reply = Fault.LOSE_REPLY in faults
+                faults += (Fault.SLOW, Fault.SLOW_REPLY) if has_a_reply else (Fault.SLOW,)
+        return faults
 
     def before(self, point: Point) -> Fault | None:
         """Suffer what is due at a point. The result is a fault that the caller must act out."""
@@ -163,6 +252,7 @@ class Process:
             yield fault
 
     def _by_rule(self, when: str, point: Point) -> Iterator[Fault | Stall]:
+        point = point._replace(faults=self.faults_at(point))
         for rule in self.scheduler.rules:
             if rule.when == when and rule.armed and rule.fits(point):
                 rule.fired += 1
@@ -173,15 +263,32 @@ class Process:
             if isinstance(fault, Stall):
                 self.mishap(f"{self.role} stalled {when} {point.doing}", point.resource)
                 outside(partial(self._stall, fault))
+                self._die_if_terminated()
                 self.note(f"the stalled {self.role} carries on")
-            elif fault is Fault.CRASH:
-                self.mishap(f"{self.role} crashed {when} {point.doing}", point.resource)
-                raise Died
+            elif fault in DEATHS:
+                self._crash(fault, f"{when} {point.doing}", point.resource)
             elif fault is Fault.OUTAGE:
                 self.scheduler.start_outage(point.resource)
             else:
                 return fault
         return None
+
+    def _crash(self, fault: Fault, where: str, resource: str) -> None:
+        """The children of a main process that crashes die with it."""
+        whole = self.delivery and (fault is Fault.KILL_WORKER or not self.in_a_child)
+        if self.delivery:
+            self.delivery.death = Death.WHOLE_WORKER if whole else Death.CRASH
+        self.mishap(
+            f"{'the whole worker died' if whole else f'{self.role} crashed'} {where}", resource
+        )
+        raise Died
+
+    def _die_if_terminated(self) -> None:
+        delivery = self.delivery
+        if self.in_a_child and delivery and self.scheduler.revoked.get(delivery.task_id):
+            self.mishap(f"{self.work.name} is terminated")
+            delivery.death = Death.TERMINATED
+            raise Died
 
     def _stall(self, stall: Stall) -> None:
         scheduler = self.scheduler

@@ -147,9 +147,14 @@ class Simulation:
         after: Effect | None = None,
         times: float = 1,
         if_reached: bool = False,
+        whole_worker: bool = False,
     ) -> None:
-        """The process dies there, and can do no more I/O, not even in `finally`."""
-        self.scheduler.rules.append(Rule(Fault.CRASH, *_side(before, after), times, if_reached))
+        """The process dies there, and can do no more I/O, not even in `finally`.
+
+        A task's process is a worker's child. With `whole_worker`, the main process dies too.
+        """
+        fault = Fault.KILL_WORKER if whole_worker else Fault.CRASH
+        self.scheduler.rules.append(Rule(fault, *_side(before, after), times, if_reached))
 
     def stall(
         self,

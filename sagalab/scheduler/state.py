@@ -6,10 +6,12 @@ from typing import Any
 
 from sagalab.celery.broker import Message
 from sagalab.celery.envelopes import Envelope
+from sagalab.celery.private import forget_finished_tasks
 from sagalab.databases.memory.stores import Store, Version
 from sagalab.databases.memory.transactions import Transaction
 from sagalab.faults import Effect, Fault, Point, Rule, Stall
 from sagalab.runtime import execution
+from sagalab.runtime.children import Child
 from sagalab.runtime.errors import Raised
 from sagalab.runtime.execution import Tree, Work
 from sagalab.runtime.strands import Strands
@@ -26,15 +28,19 @@ class SharedState:
         self.grain_s = 0.001  # countdowns are rounded up to this
         self.stores: dict[Store, Version] = {}
         self.strands = Strands()
+        self.idle_children: list[Child] = []  # the worker's; the last one gets the next task
 
     def reset(self, chooser: Chooser | None = None, told: bool = True) -> None:
         self.strands.abandon()
+        self.end_idle_children()
+        forget_finished_tasks()
         self.now = self.calm_at = 0.0
         self.stores.update(self.app.stores)
         self.holders: dict[Transaction, Any] = {}  # those that have locks, each with its process
         self.locks: frozenset[Store] = frozenset()  # closed to writers by a test's `stall`
         self.queue: list[Envelope] = []
         self.sent: list[Envelope] = []
+        self.revoked: dict[str, bool] = {}  # task ids, each with whether to terminate it
         self.down: dict[str, float] = {}  # until when
         self.facts: dict[str, str] = {}  # about the outside world, set before anything happens
         self.rules: list[Rule] = []
@@ -69,6 +75,10 @@ class SharedState:
     def backlog(self, queue: str) -> int:
         waiting = (each.content for each in self.queue if each.due <= self.now)
         return sum(isinstance(each, Message) and each.queue == queue for each in waiting)
+
+    def end_idle_children(self) -> None:
+        while self.idle_children:
+            self.idle_children.pop().end()
 
     def is_down(self, resource: str) -> bool:
         return self.down.get(resource, 0) > self.now

@@ -14,10 +14,9 @@ from collections.abc import Callable, Collection, Container, Hashable, Iterator,
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from types import SimpleNamespace
-from typing import Any, Generic
-from unittest.mock import patch
+from typing import Generic
 
+from sagalab.celery.private import no_tracebacks
 from sagalab.runtime.execution import Tree, Unrepeatable
 from sagalab.search.findings import Findings as Findings
 from sagalab.search.findings import faults_in as faults_in
@@ -38,11 +37,6 @@ from sagalab.search.schedules import (
 )
 
 FORGET_EVERY = 30_000  # runs, so that memory stays bounded
-# Celery formats and copies the traceback of every retry, and nobody here reads them.
-NO_TRACEBACKS: dict[str, Any] = {
-    "traceback": SimpleNamespace(format_exception=lambda *_, **__: []),
-    "Traceback": lambda *_, **__: None,
-}
 
 Endings = Counter[frozenset[str]]  # how many schedules end with each set of kinds of damage
 
@@ -256,7 +250,7 @@ def quietly() -> Iterator[None]:
     handlers, root.handlers = root.handlers, [logging.NullHandler()]
     gc.set_threshold(50_000, 20, 1000)
     try:
-        with patch.multiple("billiard.einfo", **NO_TRACEBACKS):
+        with no_tracebacks():
             yield
     finally:
         root.handlers = handlers

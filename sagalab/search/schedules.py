@@ -7,10 +7,10 @@ from functools import partial
 from itertools import combinations, product
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from sagalab.faults import Endless, Exited, Fault, Impossible, NeverSettles, Point, Stall
+from sagalab.faults import DEATHS, Endless, Exited, Fault, Impossible, NeverSettles, Point, Stall
 from sagalab.runtime.errors import Raised, where
 from sagalab.runtime.execution import seeded
-from sagalab.scheduler.loop import DELIVERY
+from sagalab.scheduler.deliveries import DELIVERY
 from sagalab.scheduler.simulation import Simulation
 from sagalab.scheduler.sql_process import SqlProcess
 
@@ -22,6 +22,11 @@ UNSPEAKABLE = re.compile(r"[^\w.:-]")  # in a schedule's name, which a shell mus
 STALLABLE = ("begin", "statement", "commit", "publish", "call")
 WORDS = {
     Fault.CRASH: "crashes before {doing}",
+    Fault.KILL_WORKER: "dies with its whole worker before {doing}",
+    Fault.RECYCLE: "runs in a new child, which has nothing that the last task left",
+    Fault.SLOW: "reaches its time limit while {doing}",
+    Fault.SLOW_REPLY: "reaches its time limit while it waits for the reply to {doing}",
+    Fault.REDELIVER: "outlasts the visibility timeout, and is delivered again",
     Fault.FAIL: "fails once at {doing}",
     Fault.OUTAGE: "finds the {resource} down when {doing}",
     Fault.LOSE: "is lost",
@@ -211,9 +216,9 @@ class Run(Generic[S]):
             self.states.append((state, len(self.options)))
 
     def _options(self, place: str, point: Point, process: SqlProcess) -> list[Option]:
-        faults = point.faults
+        faults = process.faults_at(point)
         if self.simulation.scheduler.is_down(point.resource):  # it fails whatever else we choose
-            faults = tuple(fault for fault in faults if fault is Fault.CRASH)
+            faults = tuple(fault for fault in faults if fault in DEATHS)
         whats: list[Fault | Interruption[S]] = list(faults)
         if point.kind in STALLABLE:
             whats += self._stalls(point, process)

@@ -1,4 +1,7 @@
-"""SQLAlchemy's sessions outlive a process, or a schedule. What they remember must not."""
+"""SQLAlchemy's sessions outlive a process, or a schedule. What they remember must not.
+
+A worker's child is one process, so its sessions last from one task to the next.
+"""
 
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -23,7 +26,7 @@ class Sessions:
         for session in list(_sessions.values()):
             self._take_stock(session)
         listeners = {
-            "after_begin": lambda session, *_: self._use(session),
+            "after_begin": lambda session, *_: self._use(session, just_begun=True),
             "before_attach": lambda session, *_: self._use(session),
             "do_orm_execute": lambda state: self._use(state.session),
         }
@@ -43,15 +46,21 @@ class Sessions:
         else:
             self.used.add(session)
 
-    def _use(self, session: Any) -> None:
+    def _use(self, session: Any, just_begun: bool = False) -> None:
         self.used.add(session)
         actor, user = current_actor.get(), self.users.get(session)
         if actor and actor is not user:
             if user and user.running:
                 self.databases.shared_between_processes()
+            elif user and not just_begun:
+                user.end()  # a global session, of which each real process would have its own
             self.users[session] = actor
             self.kept.append(session)
-            actor.cleanup.callback(_end_transaction, session)
+            actor.cleanup.callback(self._leave, session, actor)
+
+    def _leave(self, session: Any, actor: Actor) -> None:
+        if self.users.get(session) is actor:
+            _end_transaction(session)
 
     def _tidy_up(self, forget: bool) -> None:
         for session in list(self.used):

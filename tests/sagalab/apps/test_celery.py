@@ -96,7 +96,9 @@ def test_a_chord_gets_each_result_once_and_in_order(sagalab, sqlite, celery):
     def send():
         return chord(double.s(each) for each in (1, 2))(total.s())
 
-    assert sagalab.explore(celery, [send], then, without=["lose", "fail", "outage"]).complete
+    # Celery 5.7 acknowledges a dead child's task if its success is stored, so no callback comes.
+    known = {"accept": "crash@double.publish.1", "without": ["lose", "fail", "outage"]}
+    assert sagalab.explore(celery, [send], then, **known).complete
 
 
 def test_link_error_undoes_the_first_step_when_the_second_gives_up(
