@@ -26,10 +26,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.fixture
 def sagalab(request: pytest.FixtureRequest) -> Iterator["Lab"]:
     """Tries every crash, duplicate, delay and race on a Celery app: `sagalab.explore(...)`."""
+    from sagalab.databases.real.permission import pytest_folders
     from sagalab.plugin.lab import Lab
     from sagalab.plugin.progress import Progress
 
     option = request.config.getoption
+    pytest_folders[:] = [Path(folder)] if (folder := option("basetemp")) else []
     lab = Lab(
         request.node.name,
         Progress(request.config, request.node.name),

@@ -13,12 +13,15 @@ Frames = list[tuple[FrameType, int]]  # outermost first, each with its line
 
 LAB = str(Path(__file__).parents[1] / "_")[:-1]
 LIBRARIES = ("<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
+FRAMEWORKS = ("celery", "kombu", "django", "flask", "werkzeug", "sqlalchemy", "_pytest", "pluggy")
+# An app's code that runs below these wraps every query, and so is not the place of any.
+QUERY_MAKERS = ("django.db.backends.utils", "django.db.models.sql.compiler")
 # Further out than these, the stack is no longer this process's.
 STARTERS = ("sagalab.scheduler.loop", "sagalab.scheduler.simulation")
 
 
 def of_this_process() -> Frames:
-    stack = walk_stack(sys._getframe())
+    stack = _walk_through_greenlets(sys._getframe())
     inside = takewhile(lambda each: each[0].f_globals.get("__name__") not in STARTERS, stack)
     return list(inside)[::-1]
 
@@ -28,16 +31,36 @@ def of_error(error: BaseException) -> Frames:
 
 
 def of_the_app(frames: Frames) -> Frames:
-    """If the app is itself installed as a library, then all that is not the lab's."""
+    """If the app is itself installed as a library, then all that is no framework's."""
     not_ours = [each for each in frames if not _is_hidden(each[0])]
-    return [each for each in not_ours if not _in_a_library(each[0])] or not_ours
+    own = [each for each in not_ours if not _in_a_library(each[0])]
+    return own or [each for each in not_ours if not _in_a_framework(each[0])] or not_ours
 
 
 def place(frames: Frames) -> str:
     """The app's innermost file and line, such as `billing/tasks.py:12`."""
-    for frame, line in _innermost_first(of_the_app(frames)):
+    above = list(takewhile(lambda each: _module(each[0]) not in QUERY_MAKERS, frames))
+    for frame, line in _innermost_first(of_the_app(above) or of_the_app(frames)):
         return file_and_line(frame.f_code.co_filename, line)
     return ""
+
+
+def _walk_through_greenlets(frame: FrameType) -> Iterator[tuple[FrameType, int]]:
+    """Async SQLAlchemy runs a statement on a stack of its own, apart from the app's coroutine."""
+    yield from walk_stack(frame)
+    greenlet = sys.modules.get("greenlet")
+    caller = greenlet and greenlet.getcurrent().parent
+    if caller and caller.gr_frame:
+        yield from walk_stack(caller.gr_frame)
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__", ""))
+
+
+def _in_a_framework(frame: FrameType) -> bool:
+    package = _module(frame).partition(".")[0]
+    return package in sys.stdlib_module_names or package in FRAMEWORKS
 
 
 def _is_hidden(frame: FrameType) -> bool:

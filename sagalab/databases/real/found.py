@@ -2,25 +2,29 @@
 
 import sqlite3
 from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
 from sagalab.databases import sql as statements
-from sagalab.databases.real import sqlite
+from sagalab.databases.real import permission, sqlite
 from sagalab.databases.real.link import Action, Link, RealDatabase, Statement
-from sagalab.databases.real.postgres import Postgres, query_on
+from sagalab.databases.real.postgres import Postgres, autocommitting, query_on
 from sagalab.runtime.watch import Actor, Watch, current_actor, exposed, shielded
 
 UNSUPPORTED = (
     "The lab cannot put back a {} database. "
-    "It works with SQLite, and with PostgreSQL through psycopg or psycopg2, not asynchronously."
+    "It works with SQLite, and with PostgreSQL through psycopg, psycopg2 or asyncpg."
 )
 BORROWED = (
     "A request or task used a connection that the test opened, as when a session is bound to one "
     "connection and rolled back after the test. Each process needs its own, and must really "
     "commit: bind sessions to the engine. The lab puts the database back itself."
 )
+IDENTITY = """
+    SELECT current_database(), (SELECT setting FROM pg_settings WHERE name = 'data_directory'),
+           pg_postmaster_start_time()
+"""
 UNCOMMITTED = "{} left changes uncommitted, and no other process can see those. Commit them."
 
 
@@ -38,19 +42,21 @@ class Databases:
         path = raw.execute("PRAGMA database_list").fetchone()[2]
         key = Path(path).resolve() if path else key
         if key not in self.known:
+            if path:
+                permission.check_file(Path(path), self.watch)
             home = sqlite.connect(path) if path else raw
             self._add(key, sqlite.Sqlite(Path(path).stem or "SQLite", self.watch, home, not path))
         return self.known[key]
 
-    def postgres(self, own: Any) -> RealDatabase:
-        """Takes over `own`, which is a new connection."""
-        own.rollback()
-        own.autocommit = True
-        [key] = query_on(own)("SELECT current_database(), pg_postmaster_start_time()")
-        if key in self.known:
-            own.close()
-        else:
-            self._add(key, Postgres(key[0], self.watch, own))
+    def postgres(self, connect: Callable[[], Any]) -> RealDatabase:
+        """`connect` gives a new connection, which the lab takes over."""
+        with ExitStack() as stack:
+            own = stack.enter_context(closing(autocommitting(connect)))
+            [(name, folder, started)] = query_on(own)(IDENTITY)
+            if (key := (name, started)) not in self.known:
+                permission.check_postgres(name, folder, self.watch)
+                self._add(key, Postgres(name, self.watch, own, connect))
+                stack.pop_all()
         return self.known[key]
 
     def connecting(self, database: RealDatabase) -> AbstractContextManager[None]:

@@ -1,8 +1,8 @@
 """A real PostgreSQL database. The server's own locks and isolation level decide every race."""
 
 import re
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from typing import Any
 
 from sagalab.databases import sql as statements
@@ -34,10 +34,17 @@ def query_on(raw: Any) -> Query:
     return query
 
 
+def autocommitting(connect: Callable[[], Any]) -> Any:
+    raw = connect()
+    raw.rollback()
+    raw.autocommit = True
+    return raw
+
+
 class Postgres(RealDatabase):
     """`own` is a connection of the lab's, from psycopg or psycopg2, that autocommits."""
 
-    def __init__(self, name: str, watch: Watch, own: Any) -> None:
+    def __init__(self, name: str, watch: Watch, own: Any, connect: Callable[[], Any]) -> None:
         super().__init__(name, watch)
         self.own, self.query = own, query_on(own)
         self.links: list[PostgresLink] = []  # those that may hold a lock
@@ -48,10 +55,12 @@ class Postgres(RealDatabase):
         self.query("SET lock_timeout = '10s'; SET synchronous_commit = off")
         self.query("SET client_min_messages = warning")
         try:
-            self._copy = Copy(self.query, watch)
             self._clock = Clock(self.query, watch)
+            self._copy = Copy(self.query, watch)
+            if self._clock.originals:
+                keeper = autocommitting(connect)
+                self._clock.install(query_on(keeper), keeper.close)
         except own.Error as error:
-            own.close()
             self._refuse(error)
 
     def restore(self) -> None:
@@ -65,9 +74,8 @@ class Postgres(RealDatabase):
             self.restore()
         finally:
             self.statements.shutdown()
-            with suppress(self.own.Error):  # it falls back to the real time once `own` is closed
-                self._clock.remove()
             self.own.close()
+            self._clock.wait_until_put_back()
 
     def link(self, raw: Any, actor: Actor) -> Link:
         if id(raw) not in self._tuned:
@@ -108,7 +116,8 @@ class Postgres(RealDatabase):
     def _refuse(self, error: Exception) -> None:
         self.watch.stop(
             f"The lab cannot copy the {self.resource} or put it back: {str(error).strip()}\n"
-            "Its user must own the tables, and the test must leave no transaction open."
+            "Its user must own the tables, the test must leave no transaction open, and no other "
+            "search may be using it."
         )
 
 

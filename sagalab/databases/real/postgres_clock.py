@@ -2,12 +2,18 @@
 
 A statement gets the time as a literal. Defaults and functions call `sagalab.now()` for as long as
 the search lasts. That reads a sequence, which every transaction sees at once.
+
+The original definitions are stored in the database. A second connection waits for the search's own
+to close, and then puts them back. That wait is inside the server, so it outlives `kill -9`.
 """
 
 import re
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
+from threading import Thread
 
 from sagalab.databases.real.postgres_copy import USERS, Query
 from sagalab.databases.sql import QUOTED
@@ -25,19 +31,38 @@ TYPES = {
     "localtimestamp": "timestamp",
     "localtime": "time",
 }
-# If the search is killed, its connection goes, and the function gives the real time again.
+PATIENCE_S = 10
+LOCK = "hashtext('sagalab')"  # held for as long as the search's own connection is open
 INSTALL = """
-    CREATE SCHEMA IF NOT EXISTS sagalab;
-    CREATE SEQUENCE IF NOT EXISTS sagalab.clock;
-    CREATE OR REPLACE FUNCTION sagalab.now() RETURNS timestamptz STABLE LANGUAGE sql AS $$
-        SELECT coalesce((
-            SELECT timestamptz 'epoch' + last_value * interval '1 microsecond'
-            FROM sagalab.clock, pg_stat_get_activity({pid})
-        ), now())
+    CREATE SCHEMA sagalab;
+    CREATE SEQUENCE sagalab.clock;
+    CREATE FUNCTION sagalab.now() RETURNS timestamptz STABLE LANGUAGE sql AS $$
+        SELECT timestamptz 'epoch' + last_value * interval '1 microsecond' FROM sagalab.clock
     $$;
+    CREATE TABLE sagalab.originals (definition text);
     GRANT USAGE ON SCHEMA sagalab TO PUBLIC;
     GRANT SELECT ON sagalab.clock TO PUBLIC
 """
+PUT_BACK = f"""
+    DO $$ DECLARE original text; BEGIN
+        PERFORM pg_advisory_xact_lock({LOCK});
+        IF EXISTS (SELECT FROM pg_tables WHERE (schemaname, tablename) = ('sagalab', 'originals'))
+        THEN
+            FOR original IN SELECT definition FROM sagalab.originals LOOP
+                EXECUTE original;
+            END LOOP;
+            EXECUTE 'DROP SCHEMA sagalab CASCADE';
+        END IF;
+    END $$
+"""
+# Whatever the database's defaults are, the wait must not time out or notice that its client left.
+PATIENT = """
+    SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN
+    ('statement_timeout', 'lock_timeout', 'transaction_timeout', 'client_connection_check_interval')
+    UNION ALL SELECT set_config('default_transaction_isolation', 'read committed', false)
+    UNION ALL SELECT set_config('client_min_messages', 'error', false)
+"""
+IS_WAITING = "SELECT 1 FROM pg_locks WHERE pid = %s AND NOT granted"
 DEFAULTS = f"""
     SELECT format('ALTER TABLE ONLY %I.%I ALTER %I SET DEFAULT %s',
                   nspname, relname, attname, pg_get_expr(adbin, adrelid))
@@ -62,6 +87,8 @@ DISAGREES = "SQL's now() in {}, which gives the real time and does not agree wit
 class Clock:
     def __init__(self, query: Query, watch: Watch) -> None:
         self.query, self.watch, self.shown = query, watch, 0.0
+        self._keeper: Thread | None = None
+        query(f"SELECT pg_advisory_lock({LOCK}); {PUT_BACK}")
         definitions = [sql for (sql,) in query(DEFAULTS) + query(FUNCTIONS)]
         self.originals = [sql for sql in definitions if _reads_the_time(sql)]
         for name, sql in query(THE_REST):
@@ -69,8 +96,6 @@ class Clock:
                 watch.cannot_see(DISAGREES.format(name))
         if any(map(OTHER_WAYS.search, definitions)):
             watch.cannot_see(DISAGREES.format("a default or a function"))
-        if self.originals:
-            self._install()
 
     def rewrite(self, sql: str) -> str:
         now = time.time()
@@ -83,26 +108,40 @@ class Clock:
             return sql
         return _with_time(sql, f"CAST('{datetime.now(UTC).isoformat()}' AS timestamptz)")
 
-    def remove(self) -> None:
-        if self.originals:
-            self.query(";".join([*self.originals, "DROP SCHEMA sagalab CASCADE"]))
+    def install(self, keeper: Query, close_keeper: Callable[[], None]) -> None:
+        """`keeper` is a second connection. It is left waiting to put the originals back."""
+        keeper(PATIENT)
+        pid = keeper("SELECT pg_backend_pid()")[0][0]
 
-    def _install(self) -> None:
-        pid = self.query("SELECT pg_backend_pid()")[0][0]
-        changed = [_with_time(sql, "sagalab.now()") for sql in self.originals]
-        self.originals = [sql.replace("sagalab.now()", "now()") for sql in self.originals]
+        def keep() -> None:
+            with suppress(Exception):  # if the server has stopped, the next search does it
+                keeper(PUT_BACK)
+            close_keeper()
+
+        self._keeper = Thread(target=keep, daemon=True, name="sagalab keeper")
+        self._keeper.start()
+        while self._keeper.is_alive() and not self.query(IS_WAITING, pid):
+            self._keeper.join(0.002)
         try:
-            self.query(";".join([INSTALL.format(pid=pid), *changed]))
+            self.query(f"BEGIN; {INSTALL}")
+            self.query("INSERT INTO sagalab.originals SELECT unnest(%s::text[])", self.originals)
+            changed = [_with_time(sql, "sagalab.now()") for sql in self.originals]
+            self.query(";".join([*changed, "COMMIT"]))
         except Exception as error:  # of either driver
+            self.query("ROLLBACK")
             self.originals = []
             cause = str(error).partition("\n")[0]
             self.watch.cannot_see(f"{DISAGREES.format('defaults and functions')} ({cause})")
 
+    def wait_until_put_back(self) -> None:
+        """The search's own connection has been closed."""
+        if self._keeper:
+            self._keeper.join(PATIENCE_S)
+
 
 @lru_cache(maxsize=4096)
 def _reads_the_time(sql: str) -> bool:
-    """That includes what a search that was killed has left behind."""
-    return "sagalab.now()" in sql or _with_time(sql, "") != sql
+    return _with_time(sql, "") != sql
 
 
 def _with_time(sql: str, moment: str) -> str:

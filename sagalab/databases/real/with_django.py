@@ -86,9 +86,8 @@ class Connections:
 
     def _database(self, wrapper: Any) -> RealDatabase:
         if wrapper.vendor == "postgresql":
-            return self.databases.postgres(
-                wrapper.Database.connect(**wrapper.get_connection_params())
-            )
+            connect = partial(wrapper.Database.connect, **wrapper.get_connection_params())
+            return self.databases.postgres(connect)
         if wrapper.vendor != "sqlite":
             self.watch.stop(UNSUPPORTED.format(wrapper.vendor))
         name = str(wrapper.settings_dict["NAME"])

@@ -3,15 +3,18 @@
 import gc
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy.engine import Connection, Engine
 from sqlalchemy.pool import QueuePool
 from sqlalchemy.pool.base import _ConnectionFairy
 
-from sagalab.databases.real.found import UNCOMMITTED, UNSUPPORTED, Databases
+from sagalab.databases.real import permission
+from sagalab.databases.real.async_engines import make_blocking
+from sagalab.databases.real.found import BORROWED, UNCOMMITTED, UNSUPPORTED, Databases
 from sagalab.databases.real.link import RealDatabase, Statement
 from sagalab.databases.real.sessions import Sessions
 from sagalab.runtime.watch import current_actor, exposed, shielded, wrap
@@ -30,6 +33,7 @@ class Engines:
         self.sessions = Sessions(databases, stack)
         databases.tidy_ups.append(self._close_old_pools)
         self._look_in_memory()
+        wrap(stack, Connection, "__init__", self._before_connecting)
         wrap(stack, Engine, "raw_connection", self._connect)
         wrap(stack, Connection, "_execute_context", self._before_executing)
         wrap(stack, _ConnectionFairy, "cursor", self._cursor)
@@ -39,6 +43,7 @@ class Engines:
         for engine in [each for each in gc.get_objects() if issubclass(type(each), Engine)]:
             if _is_in_memory(engine) and engine.dialect not in self.met:
                 with suppress(Exception):  # another test's, and closed
+                    self._make_blocking(engine)
                     if self._has_tables(engine):
                         self._meet(engine)
 
@@ -50,7 +55,18 @@ class Engines:
     def _has_tables(self, engine: Any) -> bool:
         return bool(_borrow(engine).execute("SELECT 1 FROM sqlite_master").fetchall())
 
+    def _make_blocking(self, engine: Any) -> None:
+        if engine.dialect.is_async:
+            make_blocking(engine, _is_in_memory(engine), self.watch, self.stack)
+
+    def _before_connecting(
+        self, original: Any, connection: Any, /, engine: Any, *args: Any, **more: Any
+    ) -> None:
+        self._make_blocking(engine)
+        original(connection, engine, *args, **more)
+
     def _connect(self, original: Callable[..., Any], engine: Any, *args: Any, **more: Any) -> Any:
+        self._make_blocking(engine)
         database, pool = self._use(engine)
         if not (actor := current_actor.get()):
             return original(engine, *args, **more)
@@ -62,6 +78,8 @@ class Engines:
     def _before_executing(self, original: Any, connection: Any, *args: Any, **more: Any) -> Any:
         """This meets an engine whose connection was opened before `explore`."""
         if isinstance(connection.engine, Engine) and not self.meeting:
+            if connection.dialect.is_async:
+                self.watch.stop(BORROWED)
             self._use(connection.engine)
             if exposed() and not (connection.closed or connection.invalidated):
                 self.databases.must_own(connection.connection.dbapi_connection)
@@ -101,16 +119,12 @@ class Engines:
         if _is_in_memory(engine):
             shared = "cache=shared" in str(engine.url)
             return self.databases.sqlite(str(engine.url) if shared else pool, _borrow(engine))
-        connection = pool.connect()
-        raw = connection.dbapi_connection
-        connection.detach()
         if engine.dialect.name == "postgresql":
-            connection.dbapi_connection = None  # the lab's from now on
-            return self.databases.postgres(raw)
-        try:
+            return self.databases.postgres(partial(_take, pool))
+        if not engine.url.database.startswith("file:"):  # a listener may write as it connects
+            permission.check_file(Path(engine.url.database), self.watch)
+        with closing(_take(pool)) as raw:
             return self.databases.sqlite(pool, raw)
-        finally:
-            connection.close()
 
     def _execute(
         self, database: RealDatabase, original: Any, cursor: Any, sql: str, *rest: Any, **more: Any
@@ -136,7 +150,15 @@ def _end(end: Callable[..., Any], original: Callable[[Any], None], connection: A
 def _is_in_memory(engine: Any) -> bool:
     url = engine.url
     named = url.database and ":memory:" not in url.database and "mode=memory" not in str(url)
-    return engine.dialect.driver == "pysqlite" and not named
+    return engine.dialect.driver in ("pysqlite", "aiosqlite") and not named
+
+
+def _take(pool: Any) -> Any:
+    """A new connection, which is the lab's from now on."""
+    connection = pool.connect()
+    connection.detach()
+    raw, connection.dbapi_connection = connection.dbapi_connection, None
+    return raw
 
 
 def _borrow(engine: Any) -> Any:
