@@ -1,4 +1,4 @@
-"""The steps of docs/operations.md, from each release to this code, while customers keep buying."""
+"""The steps of CHANGELOG.md, from each release to this code, while customers keep buying."""
 
 import subprocess
 import sys
