@@ -3,21 +3,19 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 from sagalab.celery import private
 from sagalab.celery.broker import Message
 from sagalab.celery.delivery import Death, Delivery
 from sagalab.celery.envelopes import Envelope
 from sagalab.celery.worker import Ending
-from sagalab.faults import Fault, Point
+from sagalab.faults import Fault, Point, Stall
 from sagalab.runtime.children import Child
 from sagalab.runtime.execution import Died, Work
 from sagalab.scheduler.sql_process import SqlProcess
+from sagalab.scheduler.state import SharedState
 from sagalab.story.history import duration
-
-if TYPE_CHECKING:
-    from sagalab.scheduler.loop import Scheduler
 
 DELIVERY = Point(
     "deliver", "broker", "it starts", faults=(Fault.LOSE, Fault.DUPLICATE, Fault.DELAY)
@@ -26,8 +24,14 @@ ACK = Point("finish", "", "it acknowledged", faults=(Fault.CRASH,))
 
 
 class Deliveries:
-    def __init__(self, scheduler: "Scheduler") -> None:
+    def __init__(
+        self,
+        scheduler: SharedState,
+        run_process: Callable[[SqlProcess, Point | None], Any],
+        rule_for: Callable[[Work], Fault | Stall | None],
+    ) -> None:
         self.scheduler, self.worker = scheduler, scheduler.app.worker
+        self._run, self._rule_for = run_process, rule_for
 
     def deliver(self, envelope: Envelope, message: Message) -> None:
         scheduler = self.scheduler
@@ -71,7 +75,7 @@ class Deliveries:
     def goes_astray(self, envelope: Envelope, work: Work) -> bool:
         """Suffer a fault on the way to the worker. True means that nothing arrives just now."""
         scheduler = self.scheduler
-        fault = None if envelope.spared else scheduler.rule_for(work)
+        fault = None if envelope.spared else self._rule_for(work)
         if not fault and scheduler.chooser:
             arrival = SqlProcess(scheduler, work)
             arrival.more_faults = self._more_faults(envelope, work.message)
@@ -134,12 +138,12 @@ class Deliveries:
     def _in_a_child(self, process: SqlProcess) -> Ending | None:
         scheduler, app = self.scheduler, self.scheduler.app
         if not app.threads:
-            return scheduler.run_process(process, ACK)  # type: ignore[no-any-return]
+            return self._run(process, ACK)  # type: ignore[no-any-return]
         idle = scheduler.idle_children
         idle[:] = [each for each in idle if not each.gone]
         child = idle.pop() if idle else Child(app.around, self.worker.start_child)
         process.child, process.held = child, child.held
-        ending: Ending | None = scheduler.run_process(process, ACK)
+        ending: Ending | None = self._run(process, ACK)
         idle.append(child)
         if child.tasks == app.celery.conf.worker_max_tasks_per_child:
             scheduler.end_idle_children()
@@ -149,7 +153,7 @@ class Deliveries:
         if work:
             process = SqlProcess(self.scheduler, work, envelope.depth)
             process.delivery = delivery
-            self.scheduler.run_process(process)
+            self._run(process, None)
 
     def _wind_up(self, envelope: Envelope, work: Work, delivery: Delivery) -> None:
         """A message that nobody has acknowledged is still the broker's."""
@@ -175,7 +179,7 @@ class Deliveries:
             self.scheduler.revoked.clear()
         if work := self.worker.on_restart():
             with suppress(Died):
-                self.scheduler.execute(work)
+                self._run(SqlProcess(self.scheduler, work), None)
 
     def _remembers_revokes(self) -> bool:
         return bool(self.worker.celery.conf.worker_state_db)

@@ -43,7 +43,7 @@ class Scheduler(SharedState):
             for entry, ticks in app.timetable
         ]
         self.onlooker = Onlooker(self, Work("test", "test", lambda: None))
-        self.messages = Deliveries(self)
+        self.messages = Deliveries(self, self.run_process, self._rule_for)
         self.reset()
 
     def reset(self, chooser: Chooser | None = None, told: bool = True) -> None:
@@ -183,7 +183,7 @@ class Scheduler(SharedState):
             raise NeverSettles(f"The code never settles: {message.name} runs again and again.")
         self.messages.deliver(envelope, message)
 
-    def rule_for(self, work: Work) -> Fault | Stall | None:
+    def _rule_for(self, work: Work) -> Fault | Stall | None:
         if rules := [rule for rule in self.rules if rule.when == "at" and rule.armed]:
             rehearsal = Rehearsal(self, work, self.now)
             self._rehearse(work, rehearsal)
