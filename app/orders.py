@@ -5,6 +5,7 @@ from sqlalchemy import bindparam, select
 
 from app.checkout import place_order
 from app.web.problems import Problem
+from steps.choices import unknown_choices_as_text
 from steps.context import provider
 from steps.orders.models import IdempotencyKey, Order, orders
 from steps.orders.requests import BadOrder, OrderRequest, Placed
@@ -30,7 +31,7 @@ def _is_known(order: OrderRequest, key: str) -> bool:
 
 
 def find_order(order_id: str) -> Order:
-    with orders.read() as session:
+    with unknown_choices_as_text(), orders.read() as session:
         if order_id.isalnum() and (found := session.get(Order, order_id)):
             return found
     raise Problem(404, "id", "there is no such order")

@@ -61,6 +61,10 @@ def _publishable_key(key: str) -> str:
     return key
 
 
+def _site_url(url: str) -> str:
+    return address(url, "https", "http")
+
+
 def _smtp_url(url: SecretStr) -> SecretStr:
     return SecretStr(address(url.get_secret_value(), "smtp", "smtps", "smtp+starttls"))
 
@@ -119,6 +123,7 @@ class Settings(BaseSettings, Timing):
     allow_live: bool = False
     smtp_url: Annotated[SecretStr, AfterValidator(_smtp_url)] | None = None
     mail_from: Annotated[str, AfterValidator(_sender)] = "shop@sagashop.invalid"
+    site_url: Annotated[str, AfterValidator(_site_url)] | None = None
     log_format: Annotated[Literal["json", "text"], AnyCase] = "json"
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
 

@@ -21,9 +21,10 @@ class Reason(StrEnum):
 class Refused(Exception):
     """The step did not happen, and never will: a business answer, not an error."""
 
-    def __init__(self, reason: Reason) -> None:
+    def __init__(self, reason: Reason, **details: object) -> None:
+        """`details` are stored with the refusal, in columns that the service's inbox must have."""
         super().__init__(reason)
-        self.reason = reason
+        self.reason, self.details = reason, details
 
 
 class Undone(Exception):

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import JSON, BigInteger, Enum, Index, Integer, Text, text
 from sqlalchemy.orm import Mapped, mapped_column
 
+from steps.choices import AS_TEXT
 from steps.clock import Moment, now
 
 COLUMN_TYPES: dict[Any, Any] = {
@@ -15,9 +16,7 @@ COLUMN_TYPES: dict[Any, Any] = {
     int: BigInteger().with_variant(Integer, "sqlite"),
     datetime: Moment,
     dict[str, Any]: JSON,
-    StrEnum: Enum(
-        StrEnum, native_enum=False, length=32, values_callable=lambda kind: [*map(str, kind)]
-    ),
+    StrEnum: Enum(StrEnum, **AS_TEXT),
 }
 
 

@@ -11,7 +11,7 @@ from app.catalogue import NewProduct, ProductChange, ProductReply, find_product
 from app.ops import letter_actions, pages, stocking
 from app.ops.login import login_required
 from app.web import paging
-from app.web.inputs import Model, form_fields, form_key
+from app.web.inputs import Model, cents_of, form_fields, form_key
 from app.web.problems import Problem
 from steps.money import dollars
 
@@ -29,7 +29,7 @@ class Letter(BaseModel):
 @blueprint.post("/products")
 def add_product() -> ResponseReturnValue:
     def add() -> str:
-        wanted = _form(NewProduct)
+        wanted = _form(NewProduct, price_cents=_price("price"))
         try:
             return _available(stocking.add(wanted))
         except Problem:
@@ -46,10 +46,9 @@ def edit_product(sku: str) -> ResponseReturnValue:
     """Only what was edited is written, or a new name would undo a colleague's new price."""
 
     def edit() -> str:
-        form, fields = request.form, ProductChange.model_fields
-        edited = {
-            name: form.get(name) for name in fields if form.get(name) != form.get(f"was_{name}")
-        }
+        typed = {"name": request.form.get("name"), "price_cents": _price("price")}
+        shown = {"name": request.form.get("was_name"), "price_cents": _price("was_price")}
+        edited = {name: value for name, value in typed.items() if value != shown[name]}
         product = stocking.change(sku, form_fields(ProductChange, edited))
         return f"{product.sku} is now on sale as {product.name}, at {dollars(product.price_cents)}."
 
@@ -87,8 +86,13 @@ def dismiss() -> ResponseReturnValue:
     return _close_letter(letter_actions.dismiss)
 
 
-def _form(model: type[Model]) -> Model:
-    return form_fields(model, {name: request.form.get(name, "") for name in model.model_fields})
+def _form(model: type[Model], **parsed: object) -> Model:
+    typed = {name: request.form.get(name, "") for name in model.model_fields}
+    return form_fields(model, typed | parsed)
+
+
+def _price(name: str) -> int:
+    return cents_of(request.form.get(name, ""), "price")
 
 
 def _available(product: ProductReply) -> str:

@@ -9,6 +9,7 @@ from steps.tables import DeadLetterColumns
 class Explanation(NamedTuple):
     what: str
     mend: str
+    may_replay: bool = True
 
 
 # The first pattern that is found in "<task> <cause>" gives the explanation.
@@ -39,10 +40,11 @@ EXPLANATIONS = {
     ),
     r"^orders\.refund_failed ": Explanation(
         "A refund was rejected, or the customer's bank sent it back. The customer is still owed.",
-        "Make a new refund, or pay them another way. Then dismiss this.",
+        "Make a new refund, which closes this once it is paid. Or pay another way, and dismiss.",
+        may_replay=False,
     ),
     r"^orders\.send_refund_mail ": Explanation(
-        "The mail about a refund cannot be delivered. The refund itself was paid.",
+        "The mail about a refund cannot be delivered. The refund itself does not wait for it.",
         "If the mail server was at fault, mend it and replay. If the address is wrong, dismiss.",
     ),
     r"the provider will (not|neither) ": Explanation(
@@ -61,7 +63,7 @@ EXPLANATIONS = {
 
 
 def explain(letter: DeadLetterColumns) -> Explanation:
-    text = f"{letter.task} {letter.cause}"
+    text = f"{letter.task_name} {letter.cause}"
     return next(each for pattern, each in EXPLANATIONS.items() if re.search(pattern, text))
 
 

@@ -10,6 +10,7 @@ from kombu.exceptions import OperationalError
 from sqlalchemy import Select, case, func, select
 
 from app.web.outages import read_rows, unless_down
+from steps.choices import unknown_choices_as_text
 from steps.clock import now
 from steps.database import Database
 from steps.orders.models import Order, OrderStatus, OutboxRow, Saga, State, orders
@@ -50,7 +51,7 @@ def orders_by_minute() -> dict[datetime, Counter[OrderStatus]]:
     recent = select(ago.label("ago"), Order.status).where(Order.created_at >= starts[-1])
     window = recent.order_by(Order.created_at.desc()).limit(MOST).subquery()
     minutes: dict[datetime, Counter[OrderStatus]] = {each: Counter() for each in reversed(starts)}
-    with orders.read() as session:
+    with unknown_choices_as_text(), orders.read() as session:
         for index, status, placed in session.execute(
             select(window, func.count()).group_by(*window.c)
         ):

@@ -3,14 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, select
 
 from app.ops.figures import count
 from app.web.outages import read_rows
-from steps.orders.models import Saga, orders
+from steps.orders.models import Refund, Saga, State, StatementDue, orders
+from steps.orders.refund_debts import REFUND_FAILED
 from steps.tables import DeadLetterColumns
 from tasks.dead_letters import MAIL
 from tasks.services import SERVICES, Service
+
+PAY_REFUND, REFUND_MAIL = "payments.pay_refund", "orders.send_refund_mail"
+MAY_BE_GIVEN_UP = (MAIL, PAY_REFUND, REFUND_MAIL, REFUND_FAILED)
+OF_REFUNDS = ("payments.read_statement", "orders.record_statement", "inventory.put_back_stock")
 
 
 def open_letters(limit: int) -> list[DeadLetterColumns]:
@@ -27,17 +32,24 @@ def count_letters() -> int:
     return sum(count(service.database, _open(service)) or 0 for service in SERVICES.values())
 
 
-def swept_orders(order_ids: list[str]) -> set[str]:
-    """Those whose messages the sweep keeps sending, whether or not a letter is dismissed."""
-    watched = select(Saga.order_id).where(Saga.order_id.in_(order_ids), Saga.due_at.is_not(None))
-    return set(read_rows(orders, watched) or ())
-
-
 def dismissible(letters: Iterable[DeadLetterColumns]) -> list[DeadLetterColumns]:
-    """An unfinished order needs its steps and undos. Only its mail can be given up."""
+    """Those that stay closed: either the sweep does not send them, or Dismiss can stop it."""
     letters = list(letters)
-    swept = swept_orders([letter.order_id for letter in letters])
-    return [each for each in letters if each.task == MAIL or each.order_id not in swept]
+    ids = [letter.order_id for letter in letters]
+    unfinished = _orders_with(ids, Saga, Saga.due_at.is_not(None), Saga.state != State.COMPLETED)
+    refunding = _orders_with(ids, Refund, Refund.due_at.is_not(None))
+    refunding |= _orders_with(ids, StatementDue)
+    return [
+        letter
+        for letter in letters
+        if letter.task_name in MAY_BE_GIVEN_UP
+        or letter.order_id not in (refunding if letter.task_name in OF_REFUNDS else unfinished)
+    ]
+
+
+def _orders_with(ids: list[str], table: Any, *conditions: ColumnElement[bool]) -> set[str]:
+    rows = select(table.order_id).where(table.order_id.in_(ids), *conditions)
+    return set(read_rows(orders, rows) or ())
 
 
 def _open(service: Service) -> Select[Any]:

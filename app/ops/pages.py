@@ -7,13 +7,14 @@ from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
 from app import catalogue
-from app.ops import causes, figures, letters, search
+from app.ops import causes, figures, letters, replays, search
 from app.ops.books import check_books
 from app.ops.login import login_required
 from app.ops.saga_figures import saga_figures
 from app.orders import find_order
 from app.progress import progress_of
 from app.progress.challenges import next_action
+from app.progress.money_back import unfinished
 from app.stand_ins.models import MailRow, sandbox
 from app.storefront.sandbox_views import mail_is_sandbox, provider_is_sandbox, statement
 from app.web import paging
@@ -29,6 +30,8 @@ blueprint.before_request(login_required)
 blueprint.add_app_template_global(mail_is_sandbox)
 blueprint.add_app_template_global(causes.explain)
 blueprint.add_app_template_global(causes.error_text)
+blueprint.add_app_template_global(replays.outcome_of)
+blueprint.add_app_template_global(unfinished)
 
 
 @blueprint.get("/", strict_slashes=False)
@@ -89,6 +92,7 @@ def dead_letters() -> str:
         "ops/letters.html",
         page=page,
         total=letters.count_letters(),
+        replays=list(replays.latest_replays()),
         dismissible=letters.dismissible(page.rows),
     )
 

@@ -3,16 +3,18 @@
 import re
 from collections import defaultdict
 
+from pydantic import validate_email
 from sqlalchemy import ColumnElement, and_, false, func, or_, select, true
 
 from app.ops.letters import open_letters
 from app.progress import Progress, progress_of_each
 from app.progress.challenges import open_challenges
+from app.progress.money_back import UNDECIDED, stuck_refunds
 from app.web.outages import read_rows
 from app.web.problems import Problem
 from steps.clock import from_now
 from steps.context import timing
-from steps.orders.models import Order, OrderStatus, Saga, State, orders
+from steps.orders.models import Dispute, Order, OrderStatus, Refund, Saga, State, orders
 
 PAGE = 25
 OLDEST = 200  # of each kind of trouble
@@ -43,7 +45,7 @@ def find(
 
 
 def needing_attention() -> set[str]:
-    """Ids of orders that are parked, pending for too long, or confirmed with their mail overdue."""
+    """Ids of orders that are parked, disputed, or overdue in a step, their mail or a refund."""
     slow = select(Order.id).where(
         Order.status == OrderStatus.PENDING, Order.created_at < from_now(-timing.resend_after_s)
     )
@@ -52,6 +54,10 @@ def needing_attention() -> set[str]:
     unfinished = select(Saga).where(Saga.due_at.is_not(None)).order_by(Saga.due_at)
     sagas = read_rows(orders, unfinished.limit(OLDEST)) or []
     ids += [saga.order_id for saga in sagas if saga.resends and saga.state is State.COMPLETED]
+    stuck = select(Refund.order_id).where(stuck_refunds()).order_by(Refund.created_at)
+    disputed = select(Dispute.order_id).where(Dispute.status.in_(UNDECIDED))
+    for query in (stuck, disputed):
+        ids += read_rows(orders, query.limit(OLDEST)) or ()
     parked = select(Order.id).where(Order.id.in_([each.order_id for each in open_letters(OLDEST)]))
     return {*ids, *(read_rows(orders, parked) or ())}
 
@@ -72,11 +78,19 @@ def _matching(text: str, show: str) -> ColumnElement[bool]:
     if "@" in text:
         # lower() keeps the planner off this index: few orders need attention, so it starts there.
         email = func.lower(Order.email) if show == "attention" else Order.email
-        return email == text if text.isprintable() else false()
+        return email == _as_stored(text) if text.isprintable() else false()
     if re.fullmatch(f"[0-9a-f]{{4,{ID_LENGTH}}}", text):
         return and_(Order.id >= text, Order.id <= text.ljust(ID_LENGTH, "f"))
     cause = "give a whole e-mail address, or at least the first 4 characters of an order's id"
     raise Problem(422, "search", cause)
+
+
+def _as_stored(address: str) -> str:
+    """An accented domain has several spellings, and an order keeps only one of them."""
+    try:
+        return validate_email(address)[1].lower()
+    except ValueError:
+        return address
 
 
 def _showing(show: str, searching: bool) -> ColumnElement[bool]:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import select
 
 from app.web.outages import read_rows, unless_down
+from steps.clock import now
 from steps.orders.models import Order, OrderStatus, Saga, State, orders
 from steps.orders.requests import NextAction
 from steps.payments.challenges import read_challenges
@@ -17,7 +18,8 @@ def open_challenges(order_ids: Collection[str]) -> dict[str, str]:
 
 def next_action(order: Order) -> NextAction | None:
     if order.status is OrderStatus.PENDING and (url := open_challenges([order.id]).get(order.id)):
-        state = read_rows(orders, select(Saga.state).filter_by(order_id=order.id))
-        if state == [State.STARTED]:  # or it is being cancelled, and the void has yet to run
-            return NextAction(url=url)
+        # In another state it is being cancelled, and the void has yet to run.
+        started = select(Saga.deadline).filter_by(order_id=order.id, state=State.STARTED)
+        if deadline := read_rows(orders, started.where(Saga.deadline > now())):
+            return NextAction(url=url, expires_at=deadline[0])
     return None

@@ -13,9 +13,11 @@ class Act(StrEnum):
     """These values are stored, so never rename one."""
 
     RESENT = "re-sent"
+    RESENT_REFUND = "re-sent a refund of"
     CANCELLED = "cancelled"
     REPLAYED = "replayed"
     DISMISSED = "dismissed"
+    RECONCILED = "reconciled"
 
 
 def record(

@@ -10,8 +10,9 @@ from sqlalchemy import select
 from app.progress.interventions import Act
 from app.web.outages import parts_down, read_rows
 from steps.database import Database
-from steps.inventory.models import Hold, HoldState, inventory
-from steps.orders.models import Intervention, Order, Saga, orders
+from steps.inventory.models import Hold, HoldState, InboxRow, inventory
+from steps.orders.models import Dispute, Intervention, Order, Refund, Saga, orders
+from steps.orders.refund_debts import Debt, debts
 from steps.outcomes import Reason
 from steps.payments import models as payments
 from steps.tables import DeadLetterColumns, InboxColumns
@@ -33,6 +34,8 @@ class Records:
     hold_expired: bool
     ever_parked: list[DeadLetterColumns]
     interventions: list[Intervention]  # the oldest first
+    refunds: list[Refund]  # the oldest first
+    disputes: list[Dispute]
     unread: set[str]  # the services whose database did not answer
 
     @property
@@ -47,12 +50,28 @@ class Records:
         return closed if self.saga and not self.saga.due_at else set()
 
     @property
+    def debts(self) -> list[Debt]:
+        return debts(self.order, self.refunds, self.ever_parked)
+
+    @property
+    def owed_cents(self) -> int:
+        """What failed refunds have left unpaid, unless an operator has dismissed them."""
+        owed = sum(debt.cents for debt in self.debts if not debt.letter.closed_at)
+        return min(owed, self.order.total_cents - self.order.refunded_cents)
+
+    @property
     def payment_id(self) -> str | None:
         return self.payment.payment_id if self.payment else None
 
     @property
     def cancelled_by_operator(self) -> bool:
         return any(each.action == Act.CANCELLED for each in self.interventions)
+
+    @property
+    def shortages(self) -> dict[str, int]:
+        """By SKU, how many were left of each product of which there were too few."""
+        rows = (row for row in self.inbox.values() if isinstance(row, InboxRow))
+        return next((row.shortages for row in rows if row.shortages), {})
 
     @property
     def refusal(self) -> Reason | None:
@@ -70,6 +89,7 @@ def read_records(some: Sequence[Order]) -> list[Records]:
     ids = [order.id for order in some]
     sagas = _by_order(ids, (orders, Saga))
     acts = _by_order(ids, (orders, Intervention))
+    refunds, disputes = _by_order(ids, (orders, Refund)), _by_order(ids, (orders, Dispute))
     holds = _by_order(ids, (inventory, Hold))
     inboxes = {name: _by_order(ids, inbox) for name, inbox in INBOXES.items()}
     paid = _by_order(ids, (payments.payments, payments.PaymentRow))
@@ -83,6 +103,8 @@ def read_records(some: Sequence[Order]) -> list[Records]:
             hold_expired=any(row.state is HoldState.EXPIRED for row in holds[order.id]),
             ever_parked=letters[order.id],
             interventions=sorted(acts[order.id], key=lambda row: row.at),
+            refunds=sorted(refunds[order.id], key=lambda row: row.created_at),
+            disputes=disputes[order.id],
             unread={name for name in SERVICES if f"{name} database" in parts_down()},
         )
         for order in some

@@ -42,6 +42,7 @@ REFUSALS: dict[str, str] = {
     Reason.TIMED_OUT: "Time ran out",
     Reason.CUSTOMER_CANCELLED: "The customer asked to cancel",
 }
+CHALLENGE_FAILED = "payment_intent_authentication_failure"  # the provider's decline code
 EXPIRY = Entry(
     "inventory.expire_holds", "The hold expired", Mark.UNDONE, note="The stock went back on sale"
 )
@@ -50,7 +51,14 @@ EXPIRY = Entry(
 def why_undone(records: Records) -> str:
     if records.cancelled_by_operator:
         return "An operator cancelled it"
-    return REFUSALS.get(records.reason or "", "")
+    return _refusal(records.reason or "", records)
+
+
+def _refusal(reason: str, records: Records) -> str:
+    code = records.payment and records.payment.decline_code
+    if reason == Reason.CARD_DECLINED and code == CHALLENGE_FAILED:
+        return "3-D Secure failed"
+    return REFUSALS.get(reason, reason)
 
 
 def steps_of(records: Records) -> list[Entry]:
@@ -95,8 +103,7 @@ def _step(step: Step, records: Records) -> Entry:
         return replace(entry, mark=Mark.DONE, at=outcome.at)
     if outcome.result == OVERTAKEN:
         return replace(entry, mark=Mark.UNKNOWN, note="It was under way when its undo came")
-    note = REFUSALS.get(outcome.result, outcome.result)
-    return replace(entry, mark=Mark.REFUSED, at=outcome.at, note=note)
+    return replace(entry, mark=Mark.REFUSED, at=outcome.at, note=_refusal(outcome.result, records))
 
 
 def _undo(undo: Compensation, records: Records) -> Entry:

@@ -14,3 +14,11 @@ def start_refund(order: Order, request: RefundRequest, key: str) -> tuple[Refund
         if is_new:
             outbox.send(session, order.id, message_for(refund, book.snapshot(order)))
     return refund, is_new
+
+
+def preview_refund(order: Order, request: RefundRequest, key: str) -> RefundRequest:
+    """The request with its amount filled in. It meets the same checks, and nothing is kept."""
+    with orders.begin() as session:
+        cents = accept(session, order, request, key)[0].amount_cents
+        session.rollback()
+    return request.model_copy(update={"amount_cents": cents})

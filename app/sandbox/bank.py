@@ -1,5 +1,7 @@
 """The page on which a customer approves or fails the sandbox bank's 3-D Secure challenge."""
 
+from hmac import compare_digest
+
 from flask import Blueprint, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 
@@ -16,13 +18,13 @@ blueprint = Blueprint("bank", __name__, url_prefix="/sandbox/bank")
 
 @blueprint.get("/<payment_id>/<challenge>")
 def ask(payment_id: str, challenge: str) -> str:
-    payment = _find(payment_id)
+    payment = _find(payment_id, challenge)
     return render_template("bank.html", payment=payment, is_open=bank.is_open(payment, challenge))
 
 
 @blueprint.post("/<payment_id>/<challenge>")
 def answer(payment_id: str, challenge: str) -> ResponseReturnValue:
-    payment, choice = _find(payment_id), request.form.get("answer", "").strip().lower()
+    payment, choice = _find(payment_id, challenge), request.form.get("answer", "").strip().lower()
     if choice not in ANSWERS:
         raise Problem(422, "answer", "it must be approve or fail")
     if bank.answer(payment_id, challenge, approved=choice == "approve"):
@@ -30,7 +32,9 @@ def answer(payment_id: str, challenge: str) -> ResponseReturnValue:
     return redirect(str(payment.return_url), 303)
 
 
-def _find(payment_id: str) -> LedgerRow:
-    if provider_is_sandbox() and (payment := bank.challenged(payment_id)):
+def _find(payment_id: str, challenge: str) -> LedgerRow:
+    """A payment's id is no secret, and its way back, the order's address, is one."""
+    payment = bank.challenged(payment_id) if provider_is_sandbox() else None
+    if payment and compare_digest(str(payment.challenge).encode(), challenge.encode()):
         return payment
-    raise Problem(404, "path", "the sandbox's bank knows no such payment")
+    raise Problem(404, "path", "the sandbox's bank has no such request, or a newer one replaced it")

@@ -3,7 +3,7 @@
   const form = document.getElementById("checkout");
   const field = document.getElementById("card-field");
   const problem = document.getElementById("card-problem");
-  const pay = form.querySelector("button");
+  const pay = form.querySelector("button:not([formaction])");
   const cardId = form.elements.payment_method;
 
   function say(text) {
@@ -26,7 +26,7 @@
   });
 
   form.addEventListener("submit", async (event) => {
-    if (cardId.value) return;
+    if (cardId.value || event.submitter?.hasAttribute("formaction")) return; // Update or Remove
     event.preventDefault();
     pay.disabled = true;
     const { paymentMethod, error } = await stripe

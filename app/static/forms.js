@@ -11,15 +11,18 @@ function returnToPlace() {
   scrollBy(0, control.getBoundingClientRect().top - place.top);
 }
 
-function rememberPlace() {
-  const control = document.activeElement;
-  const place = { id: control.id, top: control.getBoundingClientRect().top };
+function rememberPlace({ target: form, submitter, defaultPrevented }) {
+  if (defaultPrevented || !form.matches("[data-stay]")) return;
+  // Enter in a field leaves the focus there. Safari gives none to a button that is clicked.
+  const control = [...form.elements].find((each) => each === document.activeElement) ?? submitter;
+  const place = control && { id: control.id, top: control.getBoundingClientRect().top };
   sessionStorage.setItem("place", JSON.stringify(place));
 }
 
-// An <input data-keep> keeps what was typed or chosen, until its own form is sent.
+// An <input data-keep> keeps what was typed or chosen, until its own form is sent or the shop
+// gives it another value.
 function keep(input) {
-  const name = `typed ${input.name}`;
+  const name = input.type === "radio" ? `chosen ${input.name}` : `typed ${input.id} over ${input.defaultValue}`;
   const typed = sessionStorage.getItem(name);
   if (input.type !== "radio") input.value = typed ?? input.value;
   else if (input.value === typed) input.checked = true;
@@ -29,18 +32,6 @@ function keep(input) {
   });
 }
 
-// Pay would ignore a quantity that was typed but not sent. Send it instead, and show the new total.
-function updateBeforePaying(event) {
-  const quantities = document.querySelectorAll("[data-before-paying] [name=quantity]");
-  const edited = [...quantities].find((input) => input.value !== input.defaultValue);
-  if (event.target.id !== "checkout" || !edited) return;
-  event.preventDefault();
-  event.stopPropagation();
-  edited.focus();
-  edited.form.requestSubmit();
-}
-
-document.querySelectorAll("[data-stay]").forEach((form) => form.addEventListener("submit", rememberPlace));
 document.querySelectorAll("[data-keep]").forEach(keep);
-addEventListener("submit", updateBeforePaying, { capture: true });
+addEventListener("submit", rememberPlace);
 addEventListener("pageshow", returnToPlace);

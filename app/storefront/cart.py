@@ -7,16 +7,19 @@ pays with the same key, whatever it shows, and only the first to pay places an o
 from collections import Counter
 from collections.abc import Mapping
 from secrets import token_hex
+from zlib import crc32
 
 from flask import session
 from sqlalchemy import select
 
 from app.web.problems import Problem
+from steps.clock import now
 from steps.orders.models import IdempotencyKey, Order, orders
 from steps.orders.requests import MAX_QUANTITY, ItemRequest
 
 MAX_PRODUCTS = 40  # a browser drops a cookie over 4 KiB in silence; 40 of the longest SKUs fit
 RECENT_ORDERS = 5
+DOUBLE_CLICK_S = 1
 
 
 def contents() -> dict[str, int]:
@@ -45,16 +48,21 @@ def order_of(some_key: str) -> Order | None:
 
 def add(items: list[ItemRequest]) -> None:
     """Stock is not checked here: only the saga's hold can say whether there is enough."""
+    added, at = f"{crc32(repr(items).encode()):x}", now().timestamp()
+    last_added, last_at = session.get("added", ("", 0))
+    if added == last_added and at - last_at < DOUBLE_CLICK_S:
+        return
     quantities = Counter(contents())
     for item in items:
         quantities[item.sku] += item.quantity
     replace(quantities)
+    session["added"] = added, at
 
 
 def put_back(order: Order) -> None:
     """Have at least the order's lines in the cart. Adding them would double them on a repeat."""
     replace(Counter(contents()) | _quantities(order))
-    session["email"] = order.email
+    _fill_in(order)
 
 
 def change(sku: str, quantity: int) -> None:
@@ -73,6 +81,7 @@ def replace(quantities: Mapping[str, int]) -> None:
         raise Problem(422, "quantity", f"a cart holds at most {MAX_QUANTITY:,} of a product")
     if len(lines) > MAX_PRODUCTS:
         raise Problem(422, "cart", f"it holds at most {MAX_PRODUCTS} different products")
+    session.pop("added", None)
     session.update(cart=lines, cart_key=key() or f"{token_hex(16)}-0")
 
 
@@ -81,7 +90,7 @@ def close(order: Order) -> None:
     if order.key == key():
         browser, _, number = key().partition("-")
         session["cart_key"] = f"{browser}-{int(number or 0) + 1}"
-        session["email"] = order.email
+        _fill_in(order)
         replace(Counter(contents()) - _quantities(order))
     # With no accounts, this list is the shopper's only way back to an order.
     earlier = [each for each in session.get("orders", []) if each != order.id]
@@ -94,6 +103,11 @@ def close_if_ordered() -> Order | None:
     while order := order_of(key()):
         close(latest := order)
     return latest
+
+
+def _fill_in(order: Order) -> None:
+    """The next checkout starts with this order's address, and with no card."""
+    session["typed"] = {"email": order.email}
 
 
 def _quantities(order: Order) -> Counter[str]:

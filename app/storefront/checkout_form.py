@@ -1,12 +1,10 @@
 """The Pay button. It orders only what the shopper saw, at the total they saw, and only once."""
 
-from itertools import zip_longest
-
 from flask import flash, request
 
 from app import catalogue
 from app.orders import accept_order, find_order
-from app.storefront import cart
+from app.storefront import cart, cart_form
 from app.web.inputs import form_fields, idempotency_key
 from app.web.problems import Problem
 from steps.money import dollars
@@ -15,6 +13,7 @@ from steps.orders.requests import BadOrder, OrderRequest, WrongTotal
 
 ALREADY_ORDERED = "This cart was already ordered, so we did not order it again. This is its order."
 CART_CHANGED = "it was changed in another tab, so nothing was ordered. This is what it holds now"
+QUANTITY_CHANGED = "you changed a quantity, so nothing was ordered yet. This is the new total"
 
 
 class CartRequest(OrderRequest, frozen=True):
@@ -37,14 +36,13 @@ def pay() -> Order:
     return order
 
 
-def form_lines() -> list[dict[str, str]]:
-    pairs = zip_longest(request.form.getlist("sku"), request.form.getlist("quantity"), fillvalue="")
-    return [{"sku": sku, "quantity": quantity} for sku, quantity in pairs]
-
-
 def _place(key: str) -> Order:
+    if cart_form.save():
+        raise Problem(409, "total", QUANTITY_CHANGED)
+    if not (total := request.form.get("expected_total_cents")):
+        raise Problem(409, "total", "tick the box to agree to it")
     fields = {name: request.form.get(name, "") for name in ("email", "payment_method")}
-    seen = {"items": form_lines(), "expected_total_cents": request.form.get("expected_total_cents")}
+    seen = {"items": cart_form.lines(), "expected_total_cents": total}
     wanted = form_fields(CartRequest if cart.owns(key) else OrderRequest, fields | seen)
     if key == cart.key() and {item.sku: item.quantity for item in wanted.items} != _in_the_cart():
         raise Problem(409, "cart", CART_CHANGED)

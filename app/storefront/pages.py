@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
-from flask import Blueprint, redirect, render_template, request, url_for
+from flask import Blueprint, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
-from pydantic import Field
 
 from app import catalogue
 from app.orders import find_order
 from app.progress import progress_of
 from app.progress.challenges import next_action
-from app.storefront import card_field, cart, checkout_form
+from app.storefront import card_field, cart, cart_form, checkout_form
+from app.storefront.latest_orders import latest_orders
 from app.storefront.reasons import why_cancelled
 from app.storefront.sandbox_views import offered_cards, statement
 from app.web import paging
@@ -18,40 +18,46 @@ from app.web.inputs import form_fields
 from app.web.outages import unless_down
 from app.web.problems import HEADERS, Problem
 from steps.inventory import shelf
-from steps.orders.requests import MAX_QUANTITY, BadOrder, ItemRequest
+from steps.orders.requests import ItemRequest
 
 blueprint = Blueprint("shop", __name__)
 
 
-class NewQuantity(ItemRequest, frozen=True):
-    quantity: int = Field(ge=0, le=MAX_QUANTITY)
-
-
 @blueprint.get("/")
-def front(problem: Problem | BadOrder | None = None) -> str:
-    ordered = cart.close_if_ordered()
+def front(problem: Problem | None = None) -> str:
+    _notice_an_order()
     page, quantities = catalogue.search(request.args.get("q", ""), paging.number()), cart.contents()
     lines = [(product, quantities[sku]) for sku, product in catalogue.on_sale(quantities).items()]
     skus = [*quantities, *(product.sku for product in page.rows)]
+    total_cents = sum(product.price_cents * units for product, units in lines)
     return render_template(
         "shop.html",
         page=page,
         levels=unless_down("inventory database", lambda: shelf.levels(skus)) or {},
         quantities=quantities,
         lines=lines,
-        total_cents=sum(product.price_cents * units for product, units in lines),
+        total_cents=total_cents,
+        must_agree=problem and _total_is_news(problem, total_cents),
+        typed_quantities=cart_form.edits() if problem else {},
         key=cart.key(),
         cards=offered_cards(),
         stripe_key=card_field.allow() if lines else None,
-        ordered=ordered,
+        ordered=session.pop("ordered", None),
+        latest=latest_orders(),
         problem=problem,
     )
+
+
+@blueprint.get("/latest-orders")
+def latest() -> str:
+    """One part of the front page, for its script."""
+    return render_template("partials/latest_orders.html", latest=latest_orders())
 
 
 @blueprint.post("/cart")
 def add_to_cart() -> ResponseReturnValue:
     def add() -> None:
-        items = [form_fields(ItemRequest, line) for line in checkout_form.form_lines()]
+        items = [form_fields(ItemRequest, line) for line in cart_form.lines()]
         skus = {item.sku for item in items}
         if unknown := skus - catalogue.on_sale(skus).keys():
             raise Problem(422, "sku", f"no product has the SKU {min(unknown)}")
@@ -61,18 +67,14 @@ def add_to_cart() -> ResponseReturnValue:
 
 
 @blueprint.post("/cart/quantity")
+@blueprint.post("/cart/remove", endpoint="remove_from_cart")
 def change_quantity() -> ResponseReturnValue:
     def change() -> None:
-        typed = {name: request.form.get(name, "") for name in NewQuantity.model_fields}
-        line = form_fields(NewQuantity, typed)
-        cart.change(line.sku, line.quantity)
+        if request.form.get("key") == cart.key():  # or the form is of a cart that was ordered
+            cart.remove(request.form.get("remove", ""))
+            cart_form.save()
 
     return _change_cart(change)
-
-
-@blueprint.post("/cart/remove")
-def remove_from_cart() -> ResponseReturnValue:
-    return _change_cart(lambda: cart.remove(request.form.get("sku", "")))
 
 
 @blueprint.post("/orders/<order_id>/cart")
@@ -106,12 +108,24 @@ def order(order_id: str) -> str:
 
 def _change_cart(change: Callable[[], None], focus: str = "cart") -> ResponseReturnValue:
     """Then go back to the same page of products, at the element whose id is `focus`."""
-    cart.close_if_ordered()
+    _notice_an_order()
     try:
         change()
     except Problem as problem:
         return _refuse(problem)
     return redirect(paging.same_page(".front", _anchor=focus), 303)
+
+
+def _notice_an_order() -> None:
+    """Have the next page say so if the cart was ordered, in another tab or with its reply lost."""
+    if order := cart.close_if_ordered() or cart.order_of(request.form.get("key", "")):
+        session["ordered"] = order.id
+
+
+def _total_is_news(problem: Problem, total_cents: int) -> bool:
+    """Whether Pay was pressed for another cart or total than the one that will now be shown."""
+    agreed = request.form.get("expected_total_cents") == str(total_cents)
+    return request.endpoint == "shop.checkout" and (problem.status == 409 or not agreed)
 
 
 def _refuse(problem: Problem) -> ResponseReturnValue:

@@ -10,11 +10,14 @@ from flask import request
 from pydantic import BaseModel, ValidationError
 
 from app.web.problems import Problem
+from steps.money import dollars
+from steps.orders.requests import MAX_TOTAL_CENTS
 
 Model = TypeVar("Model", bound=BaseModel)
 
 MAX_KEY_LENGTH = 255
 QUOTED = re.compile(r'"((?:[^"\\]|\\["\\])*)"')  # a string, as RFC 8941 writes one in a header
+DOLLARS = re.compile(r"\$?\s*(\d{0,12}|[1-9]\d{0,2}(?:,\d{3}){1,3})(?:\.(\d{0,2}))?")
 API_CAUSES = {"extra_forbidden": "there is no such field"}
 FORM_CAUSES = {  # pydantic's own words for these errors are meant for programmers
     "email": "{reason}",
@@ -41,6 +44,16 @@ def form_fields(model: type[Model], fields: Mapping[str, object]) -> Model:
     """A form sends numbers as text, so it cannot be read as strictly as JSON."""
     with _blaming_the_client(API_CAUSES | FORM_CAUSES):
         return model.model_validate(fields, strict=False)
+
+
+def cents_of(text: str, field: str) -> int:
+    """An amount in dollars, as people type it: 18, 18.5, $1,800.00."""
+    if not (typed := DOLLARS.fullmatch(text.strip())):
+        raise Problem(422, field, "write it in dollars, with a point before any cents, as in 18.50")
+    cents = int(typed[1].replace(",", "") + (typed[2] or "").ljust(2, "0"))
+    if not 1 <= cents <= MAX_TOTAL_CENTS:
+        raise Problem(422, field, f"it must be from $0.01 to {dollars(MAX_TOTAL_CENTS)}")
+    return cents
 
 
 def idempotency_key(text: str) -> str:

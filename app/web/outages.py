@@ -12,6 +12,7 @@ from sqlalchemy import Select, exc
 
 from app.limits.bulkhead import Bulkhead
 from app.limits.waits import GLANCE_S, waiting_at_most
+from steps.choices import unknown_choices_as_text
 from steps.database import Database
 from steps.provider import Rejected, Unclear
 
@@ -56,7 +57,7 @@ def read_rows(database: Database, query: Select[T]) -> list[T] | None:
     """The first column of a query's rows, or None if the database is down."""
 
     def read() -> list[T]:
-        with database.read() as session:
+        with unknown_choices_as_text(), database.read() as session:
             return list(session.scalars(query))
 
     return unless_down(f"{database.name} database", read)

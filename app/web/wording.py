@@ -43,12 +43,19 @@ def duration(span: timedelta) -> str:
 
 @blueprint.app_template_filter()
 def age(moment: datetime) -> str:
-    span = now() - moment
-    return (
-        duration(span) if span >= timedelta(minutes=2) else f"{max(span.total_seconds(), 0):.0f} s"
-    )
+    return _roughly(now() - moment)
+
+
+@blueprint.app_template_filter()
+def time_left(moment: datetime) -> str:
+    return _roughly(moment - now())
 
 
 @blueprint.app_template_filter()
 def utc(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _roughly(span: timedelta) -> str:
+    seconds = max(span.total_seconds(), 0)
+    return duration(span) if seconds >= 120 else f"{seconds:.0f} s"

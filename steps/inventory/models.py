@@ -60,6 +60,8 @@ class Hold(Base):
 class InboxRow(tables.InboxColumns, Base):
     __tablename__ = "inventory_inbox"
 
+    shortages: Mapped[dict[str, Any] | None]  # of a refusal: by SKU, how many there were
+
 
 class DeadLetter(tables.DeadLetterColumns, Base):
     __tablename__ = "inventory_dead_letters"

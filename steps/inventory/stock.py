@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Literal
 
-from sqlalchemy import Integer, Update, bindparam, update
+from sqlalchemy import Integer, Update, bindparam, select, update
 from sqlalchemy.orm import Session
 
 from steps.database import changed
@@ -17,7 +17,14 @@ def move(session: Session, quantities: dict[str, int], source: Count, target: Co
     """Refuse if any product is short. The caller's rollback then takes back the other lines."""
     for sku, units in sorted(quantities.items()):  # unsorted, two checkouts could deadlock
         if not changed(session, _move_if_enough(source, target), product=sku, units=units):
-            raise Refused(Reason.OUT_OF_STOCK)
+            untaken = {each: wanted for each, wanted in quantities.items() if each >= sku}
+            raise Refused(Reason.OUT_OF_STOCK, shortages=_shortages(session, untaken, source))
+
+
+def _shortages(session: Session, quantities: dict[str, int], source: Count) -> dict[str, int]:
+    """By SKU, how many there are of each product of which there are too few."""
+    counts = select(Stock.sku, getattr(Stock, source)).where(Stock.sku.in_(quantities))
+    return {sku: count for sku, count in session.execute(counts) if count < quantities[sku]}
 
 
 @cache

@@ -2,13 +2,15 @@
 
 from urllib.parse import urlsplit
 
+from flask import current_app
+
 from steps.orders.models import Order
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 def footer(order: Order) -> str:
-    site = _if_loopback(order.site)
+    site = current_app.extensions["settings"].site_url or _if_loopback(order.site)
     link = f"{site.rstrip('/')}/orders/{order.id}\n" if site else ""
     return f"Order {order.id}\n{link}"
 

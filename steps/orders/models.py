@@ -8,14 +8,49 @@ from sqlalchemy import JSON, ForeignKey, Index
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from steps import tables
+from steps.choices import choices
 from steps.clock import now
 from steps.database import Database
 from steps.outcomes import Reason
 from steps.provider import DisputeStatus
 
 
+class OrderStatus(StrEnum):
+    PENDING = "pending"  # accepted, and not yet decided
+    CONFIRMED = "confirmed"  # paid for, and its stock sold
+    CANCELLED = "cancelled"  # everything that it did has been undone
+
+
+class State(StrEnum):
+    STARTED = "STARTED"  # a refusal, a deadline or the customer may still cancel it
+    PAYMENT_APPROVED = "PAYMENT_APPROVED"  # only a refused capture can still cancel it
+    COMPLETED = "COMPLETED"  # paid for
+    COMPENSATING = "COMPENSATING"  # the undos have been sent, and not all have reported
+    CANCELLED = "CANCELLED"  # every undo has reported
+
+
+class Undo(StrEnum):
+    STOCK = "stock"  # inventory has given back whatever the order had
+    PAYMENT = "payment"  # the card owes nothing, and has nothing set aside
+
+
+class RefundState(StrEnum):
+    REQUESTED = "requested"  # accepted by the shop; the provider has not answered
+    PENDING = "pending"  # accepted by the provider
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"  # rejected at once, or sent back by the bank later
+
+
+class Origin(StrEnum):
+    SHOP = "shop"  # an operator asked for it here
+    PROVIDER = "provider"  # someone made it in the provider's dashboard
+    DUPLICATE = "duplicate"  # the shop made it, and no request explains it
+
+
 class Base(DeclarativeBase):
-    type_annotation_map = tables.COLUMN_TYPES
+    type_annotation_map = tables.COLUMN_TYPES | choices(
+        OrderStatus, Reason, State, RefundState, Origin, DisputeStatus
+    )
 
 
 orders = Database("orders", Base)
@@ -27,12 +62,6 @@ class Product(Base):
     sku: Mapped[str] = mapped_column(primary_key=True)
     name: Mapped[str]
     price_cents: Mapped[int]
-
-
-class OrderStatus(StrEnum):
-    PENDING = "pending"  # accepted, and not yet decided
-    CONFIRMED = "confirmed"  # paid for, and its stock sold
-    CANCELLED = "cancelled"  # everything that it did has been undone
 
 
 class Order(Base):
@@ -73,19 +102,6 @@ class Line(Base):
     price_cents: Mapped[int]  # for one, when the order was placed
 
 
-class State(StrEnum):
-    STARTED = "STARTED"  # a refusal, a deadline or the customer may still cancel it
-    PAYMENT_APPROVED = "PAYMENT_APPROVED"  # only a refused capture can still cancel it
-    COMPLETED = "COMPLETED"  # paid for
-    COMPENSATING = "COMPENSATING"  # the undos have been sent, and not all have reported
-    CANCELLED = "CANCELLED"  # every undo has reported
-
-
-class Undo(StrEnum):
-    STOCK = "stock"  # inventory has given back whatever the order had
-    PAYMENT = "payment"  # the card owes nothing, and has nothing set aside
-
-
 class Saga(Base):
     __tablename__ = "sagas"
     __table_args__ = (
@@ -110,19 +126,6 @@ class Saga(Base):
         """The flags of the undos that have reported."""
         times = {Undo.STOCK: self.stock_undone_at, Undo.PAYMENT: self.payment_undone_at}
         return {*(undo for undo, at in times.items() if at), *(self.other_undos or ())}
-
-
-class RefundState(StrEnum):
-    REQUESTED = "requested"  # accepted by the shop; the provider has not answered
-    PENDING = "pending"  # accepted by the provider
-    SUCCEEDED = "succeeded"
-    FAILED = "failed"  # rejected at once, or sent back by the bank later
-
-
-class Origin(StrEnum):
-    SHOP = "shop"  # an operator asked for it here
-    PROVIDER = "provider"  # someone made it in the provider's dashboard
-    DUPLICATE = "duplicate"  # the shop made it, and no request explains it
 
 
 class Refund(Base):

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from datetime import datetime
 from hashlib import sha256
 from typing import Annotated, Any
 
@@ -113,6 +114,7 @@ class ItemReply(BaseModel, frozen=True, from_attributes=True):
 
 class NextAction(BaseModel, frozen=True):
     url: str = Field(description="Send the customer here. They come back to the order's page.")
+    expires_at: datetime = Field(description="The order is cancelled if they have not by then.")
 
 
 class OrderReply(BaseModel, frozen=True):

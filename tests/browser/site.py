@@ -5,7 +5,7 @@ Nothing moves behind the page's back, so a test decides which state the page mee
 
 import os
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from secrets import token_hex
 
@@ -68,19 +68,27 @@ class Site:
         self.store.run_job("orders.sweep")
 
 
+@contextmanager
+def serving(app):
+    """Yields the app's address."""
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    server.daemon_threads = False  # so that closing it waits for the last request
+    thread = threading.Thread(target=server.serve_forever, args=[0.01])
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{server.server_port}"
+    finally:
+        server.shutdown()
+        thread.join()
+
+
 @pytest.fixture
 def open_site(open_store):
     with ExitStack() as stack:
 
         def open_it(**settings):
             store = open_store(secret_key="a key for the tests in a browser", **settings)
-            server = make_server("127.0.0.1", 0, store.app, threaded=True)
-            server.daemon_threads = False  # so that closing it waits for the last request
-            thread = threading.Thread(target=server.serve_forever, args=[0.01])
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(server.shutdown)
-            return Site(store, f"http://127.0.0.1:{server.server_port}", stack)
+            return Site(store, stack.enter_context(serving(store.app)), stack)
 
         yield open_it
 

@@ -32,8 +32,8 @@ def open_cart(page, answer):
     page.get_by_label("E-mail address").fill("ada@example.com")
 
 
-def test_a_shopper_pays_by_card_and_no_card_number_reaches_the_shop(up, open_page, localstripe_url):
-    def as_stripe(route):
+def as_stripe(localstripe_url):
+    def answer(route):
         path = route.request.url.split("/", 3)[3]
         if path == "v3/":
             route.fulfill(path=Path(__file__).with_name("stripe_stand_in.js"))
@@ -45,9 +45,13 @@ def test_a_shopper_pays_by_card_and_no_card_number_reaches_the_shop(up, open_pag
             url = f"{localstripe_url}/{path}"
             route.fulfill(response=route.fetch(url=url, post_data=card, headers=headers))
 
+    return answer
+
+
+def test_a_shopper_pays_by_card_and_no_card_number_reaches_the_shop(up, open_page, localstripe_url):
     page, requests = open_page(up.url, may_ask=STRIPE), []
     page.on("request", lambda request: requests.append(request))
-    open_cart(page, as_stripe)
+    open_cart(page, as_stripe(localstripe_url))
     number = page.frame_locator("#card-field iframe").get_by_role("textbox")
     pay = page.get_by_role("button", name="Pay $")
 

@@ -83,6 +83,7 @@ def test_a_cart_that_another_tab_changed_is_shown_before_it_is_paid(
     expect(page.get_by_role("alert")).to_contain_text("changed in another tab")
     expect(page.get_by_role("button", name=total)).to_be_visible()
     assert new_orders() == 0
+    page.get_by_label("I agree to the total").check()
     assert pay(page) == pay(other)
     assert new_orders() == 1
 
@@ -123,7 +124,7 @@ def test_a_price_raised_under_the_pay_button_is_not_charged(up, page, open_page,
     log_in(operator, up, "/ops/products")
     row = operator.locator("#product-SOCKS")
     row.get_by_text("Change name or price").click()
-    row.get_by_label("New price in cents").fill("2500")
+    row.get_by_label("New price in dollars").fill("25")
     press(operator, "Save SOCKS")
 
     press(page, "Pay $12.00")

@@ -15,9 +15,12 @@ def test_a_double_click_makes_one_refund_and_the_page_follows_it(open_page, tmp_
         assert up.outcome(order_id) == "confirmed"
         log_in(page, up, f"/ops/orders/{order_id}")
 
-        page.get_by_label("Amount in cents").fill("500")
+        page.get_by_label("Amount in dollars").fill("5")
         page.get_by_label("Put back in stock").fill("1")
-        page.get_by_role("button", name="Refund", exact=True).dblclick()
+        page.get_by_role("button", name="Review the refund").click()
+        with page.expect_navigation():
+            page.get_by_role("button", name="Refund $5.00").dblclick()
+        page.goto(f"/ops/orders/{order_id}")
 
         expect(page.locator("#refunds .badge")).to_have_text(["succeeded"])
         expect(page.locator("#where")).to_contain_text("Nothing is left to do")

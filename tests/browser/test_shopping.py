@@ -76,7 +76,7 @@ def test_a_good_card_confirms_and_its_mail_arrives(up, page):
     ("quantity", "card", "reason"),
     [
         (1, "Is declined", "Your card was declined."),
-        (999, "Pays", "We do not have as many in stock as you ordered."),
+        (999, "Pays", "We did not have as many in stock as you ordered."),
     ],
 )
 def test_a_refused_order_cancels_with_the_stock_back_and_a_reason(up, page, quantity, card, reason):

@@ -43,7 +43,7 @@ def needing_attention(page):
 
 def review_a_refund(page, typed):
     page.get_by_label("Amount").fill(typed)
-    press(page, re.compile("^Re(fund|view the refund)$"))
+    press(page, "Review the refund")
 
 
 def test_each_refund_that_fails_has_its_own_letter(site, page):
@@ -162,15 +162,16 @@ def test_going_back_and_submitting_makes_no_second_refund(site, page):
     order_id = site.order()
     page.goto(f"/ops/orders/{order_id}")
     review_a_refund(page, "5")
-    if not site.refunds(order_id):
-        press(page, "Refund $5.00")
+    press(page, "Refund $5.00")
 
     page.go_back()
-    for button in page.get_by_role("button", name=re.compile("^Refund")).all():
-        button.click()
 
+    says(page, "A refund was already made")
+    expect(page.get_by_role("button", name="Refund")).to_have_count(0)
+    page.go_back()
+    review_a_refund(page, "5")
+    says(page, re.compile(r"Its refunds so far\s+Refund of \$5.00"))
     assert len(site.refunds(order_id)) == 1
-    says(page, "This refund was already made")
 
 
 def test_a_price_is_typed_in_dollars(site, page):
@@ -258,7 +259,7 @@ def test_a_replay_says_what_came_of_it(site, page, refuse, monkeypatch):
 
     monkeypatch.undo()
     press(page, "Replay")
-    says(page, "It has not run yet")
+    says(page, "It has not finished yet")
     site.work()
     says(page, "It went through")
     photograph(page, "replayed")

@@ -255,10 +255,10 @@ def test_the_api_restocks_once_for_each_key_and_every_time_without_one(shop):
 @pytest.mark.parametrize(
     ("form", "typed"),
     [
-        ("/ops/products", {"sku": "a b", "name": "<Hat>", "price_cents": "901", "quantity": "37"}),
+        ("/ops/products", {"sku": "a b", "name": "<Hat>", "price": "9.01", "quantity": "37"}),
         ("/MUG/restock", {"quantity": "-37"}),
         ("/MUG/recount", {"available": "-37"}),
-        ("/MUG/edit", {"name": "<Cup>", "price_cents": "-37"}),
+        ("/MUG/edit", {"name": "<Cup>", "price": "-37"}),
     ],
 )
 def test_a_refused_form_keeps_what_was_typed(operator, form, typed):
@@ -292,14 +292,14 @@ def test_a_new_price_holds_for_new_orders_only(shop, operator):
 
 def test_a_new_name_does_not_undo_a_colleagues_new_price(operator):
     page = visit(operator, "/ops/products")
-    page.submit("/MUG/edit", price_cents="2500")
+    page.submit("/MUG/edit", price="25")
 
     assert "MUG is now on sale as Cup, at $25.00" in page.submit("/MUG/edit", name="Cup").text
 
 
 def test_a_form_returns_to_the_search_that_it_was_on(make_app):
     form = visit(make_app().test_client(), "/ops/products").submit("/login", token="token")
-    form.submit("/ops/products", sku="HAT", name="Hat", price_cents="900", quantity="3")
+    form.submit("/ops/products", sku="HAT", name="Hat", price="9", quantity="3")
 
     page = visit(form.client, "/ops/products?q=mug").submit("/MUG/restock")
 

@@ -94,7 +94,7 @@ def test_a_line_that_two_tabs_show_is_bought_once(shop, first_to_pay):
 def test_a_line_removed_in_one_tab_is_not_charged_by_another(shop):
     add(shop)
     tab = add(shop, "TEE")
-    tab.submit("/remove", sku="TEE")
+    tab.submit("/remove", remove="TEE")
 
     asked = tab.submit("/checkout", email="ada@example.com")
 
@@ -133,6 +133,22 @@ def test_a_quantity_is_changed_in_the_cart(shop, typed, said):
     assert said in add(shop).submit("/quantity", quantity=typed).text
 
 
+def test_an_update_does_not_undo_what_another_tab_did_to_another_line(shop):
+    add(shop)
+    tab = add(shop, "TEE")
+    tab.submit("/quantity", quantity=["2", "1"])
+
+    assert "Pay $111.00" in tab.submit("/quantity", quantity=["1", "3"]).text
+
+
+def test_a_new_total_is_not_ordered_unless_its_box_is_ticked(shop):
+    asked = add(shop).submit("/checkout", quantity=3)
+
+    assert (asked.submit("/checkout", expected_total_cents=[]).status, bought(shop)) == (409, [])
+    asked.submit("/checkout")
+    assert bought(shop) == [("MUG", 3)]
+
+
 def test_an_old_tab_cannot_bring_back_a_line_that_was_ordered(shop):
     tab = add(shop)
     tab.submit("/checkout")
@@ -143,7 +159,9 @@ def test_an_old_tab_cannot_bring_back_a_line_that_was_ordered(shop):
 def test_the_address_of_every_form_leads_a_browser_back_to_a_page(shop, operator):
     order = shop.buy()
     forms = [
-        rule.rule.replace("<order_id>", order.id).replace("<sku>", "MUG")
+        rule.rule.replace("<order_id>", order.id)
+        .replace("<sku>", "MUG")
+        .replace("<refund_id>", "1")
         for rule in shop.app.url_map.iter_rules()
         if "POST" in rule.methods
         and rule.rule.startswith(("/cart", "/checkout", "/orders", "/ops"))
@@ -159,7 +177,10 @@ def test_the_address_of_every_form_leads_a_browser_back_to_a_page(shop, operator
 
 @pytest.mark.parametrize(
     ("wanted", "said"),
-    [({"MUG": 1, "TEE": 11}, "T-shirt: only 10 left."), ({"POSTER": 1}, "Poster is sold out.")],
+    [
+        ({"MUG": 1, "TEE": 11}, "T-shirt: only 10 left at the time."),
+        ({"POSTER": 1}, "Poster was sold out."),
+    ],
 )
 def test_the_shopper_hears_which_product_ran_out(shop, wanted, said):
     shop.buy("POSTER")

@@ -211,11 +211,11 @@ def test_a_search_that_cannot_be_made_says_why(operator, path, said):
 
 def test_products_are_added_restocked_and_recounted_by_form(shop, operator):
     page = visit(operator, "/ops/products")
-    hat = {"sku": "hat", "name": "Hat", "price_cents": "900", "quantity": "3"}
+    hat = {"sku": "hat", "name": "Hat", "price": "9", "quantity": "3"}
 
     assert "HAT now has 3 available" in page.submit("/ops/products", **hat).text
     assert "exists already" in page.submit("/ops/products", **hat).text
-    assert "Check the price" in page.submit("/ops/products", **hat | {"price_cents": "9.5"}).text
+    assert "Check the price" in page.submit("/ops/products", **hat | {"price": "9,5"}).text
     fresh = page.submit("/MUG/restock", quantity="5")
     assert "MUG now has 15 available" in fresh.text
     assert "changed while you counted" in page.submit("/MUG/recount", available="2").text

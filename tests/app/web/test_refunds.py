@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from steps.outcomes import PermanentError
-from steps.provider import RefundStatus
 from tasks import dead_letters
 from tests.app.web.visitor import visit
 from workshop.lab import MAIL_SENT, MONEY_RETURNED, STOCK_RETURNED
@@ -130,20 +129,18 @@ def test_a_refund_that_does_not_finish_is_reported(shop, order):
         assert damage(shop) == ["stuck"]
 
 
-def test_a_pending_refund_is_watched_until_it_ends(shop, order, monkeypatch):
-    sandbox = shop.app.extensions["provider"].target
-    real = sandbox.refunds
+def test_a_pending_refund_is_watched_until_it_ends(shop, operator, order):
+    def needs_attention():
+        return order.id in visit(operator, "/ops/orders?show=attention").html
 
-    def pending(payment_id):
-        return [replace(each, status=RefundStatus.PENDING) for each in real(payment_id)]
+    shop.outside.hold_refunds(order)
+    shop.refund(order, 500)
+    shop.wait(1000)
+    assert (listed(shop, order), refunded(shop, order)) == ([(500, "pending", "shop")], 0)
+    assert (damage(shop), len(shop.mails(order)), needs_attention()) == ([], 1, False)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(sandbox, "refunds", pending)
-        shop.refund(order, 500)
-        shop.wait(1000)
-        assert (listed(shop, order), refunded(shop, order)) == ([(500, "pending", "shop")], 0)
-        assert (damage(shop), len(shop.mails(order))) == ([], 1)
-    shop.settle()
+    shop.outside.end_refund(order, "succeeded", event=False)
+    shop.wait(3600)
 
     assert (refunded(shop, order), len(shop.mails(order))) == (500, 2)
 
@@ -225,7 +222,7 @@ def test_an_address_that_is_refused_is_tried_once(shop, order, monkeypatch):
     def refuse(mail):
         raise PermanentError("550 no such user")
 
-    monkeypatch.setattr(shop.app.extensions["mailer"].target, "send", refuse)
+    monkeypatch.setattr(shop.app.extensions["mailer"], "send", refuse)
     shop.refund(order, 500)
     shop.settle()
 
@@ -237,14 +234,56 @@ def test_an_address_that_is_refused_is_tried_once(shop, order, monkeypatch):
 def test_the_form_is_safe_to_send_twice_and_keeps_what_was_refused(shop, operator, order):
     page = visit(operator, f"/ops/orders/{order.id}")
 
-    refused = page.submit("/refunds", amount_cents="9999", **{"restock-MUG": "2"})
+    refused = page.submit("/review", amount="99.99", **{"restock-MUG": "2"})
     assert (refused.status, "only $61.00 is left" in refused.text) == (409, True)
-    for _ in range(2):
-        done = refused.submit("/refunds", amount_cents=" 500 ")
+    review = refused.submit("/review", amount=" 5 ")
+    done, again = review.submit("/refunds"), review.submit("/refunds")
     shop.run()
 
     assert "A refund of $5.00 was accepted" in done.text
+    assert "A refund was already made" in again.text
     assert (refunded(shop, order), shop.stock("MUG").sold) == (500, 0)
+
+
+@pytest.mark.parametrize(
+    ("typed", "said"),
+    [
+        *((each, "Refund $18.50?") for each in ("18.5", "$18.50", " $ 18.50 ", "018.50")),
+        (".5", "Refund $0.50?"),
+        ("", "Refund $61.00?"),
+        ("1,000", "only $61.00 is left"),
+        *((each, "write it in dollars") for each in ("18,50", "18.505", "-1", "1e3", "9" * 5000)),
+        *((each, "must be from $0.01") for each in ("0", "$", "1000000")),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_an_amount_is_read_as_people_type_it(shop, operator, order, typed, said):
+    assert said in visit(operator, f"/ops/orders/{order.id}").submit("/review", amount=typed).text
+    assert listed(shop, order) == []
+
+
+def test_a_refund_made_before_another_came_back_does_not_settle_it(shop, operator, order):
+    for _ in range(2):
+        shop.refund(order, 500)
+        shop.wait(1)
+    shop.outside.fail_refund(order)
+    shop.settle()
+
+    assert "still owed $5.00" in visit(operator, f"/ops/orders/{order.id}").text
+    shop.assert_books_balance()
+
+
+def test_a_refund_that_comes_back_while_its_mail_is_sent_is_corrected(shop, order):
+    def come_back():
+        shop.outside.fail_refund(order)
+        shop.lose(MAIL_SENT)
+        shop.run()
+
+    shop.stall(after=MAIL_SENT, meanwhile=come_back)
+    shop.refund(order, 500)
+    shop.settle()
+
+    assert "did not reach you" in shop.mails(order)[-1].subject
 
 
 def test_the_sandboxs_buttons_act_at_the_provider_and_send_webhooks(shop, operator, order):

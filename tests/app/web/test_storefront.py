@@ -36,7 +36,7 @@ def marks(page, labels):
 
 def test_a_cart_becomes_an_order_and_is_emptied(shop):
     fill_cart(shop, "MUG", 1)
-    fill_cart(shop, "POSTER", 1).submit("/remove", sku="POSTER")
+    fill_cart(shop, "POSTER", 1).submit("/remove", remove="POSTER")
     page = fill_cart(shop, " mug", " 2 ")
     assert "Pay $54.00" in page.text
 
@@ -50,7 +50,6 @@ def test_a_cart_becomes_an_order_and_is_emptied(shop):
     assert "$54.00 Charged" in page.text
     assert page.timeline == dict.fromkeys(FORWARD, "done")
     assert "refresh" not in page.html
-    assert "data-live" not in page.html
     front = visit(shop.client, "/")
     assert "It is empty" in front.text
     assert page.path in [link["href"] for link in front.links]
@@ -148,7 +147,12 @@ def test_the_fullest_cart_fits_in_a_cookie_and_one_more_is_refused(shop, operato
 @pytest.mark.parametrize(
     ("quantity", "card", "said", "steps"),
     [
-        (11, "pm_card_visa", "do not have as many", "done refused skipped skipped skipped skipped"),
+        (
+            11,
+            "pm_card_visa",
+            "did not have as many",
+            "done refused skipped skipped skipped skipped",
+        ),
         (1, "pm_card_visa_chargeDeclined", "declined", "done done refused skipped skipped skipped"),
         (1, "pm_card_captureFail", "declined", "done done done done done refused"),
     ],
@@ -248,6 +252,17 @@ def test_with_a_real_provider_the_shopper_types_a_payment_method(shop, monkeypat
 
     assert "We are working on your order" in page.text
     assert "On the card" not in page.text
+
+
+def test_a_mail_does_not_link_to_a_host_that_the_buyer_named(shop):
+    order = {"email": "ada@example.com", "items": [{"sku": "MUG", "quantity": 1}]}
+    headers = {"Idempotency-Key": "one", "Host": "stranger.example"}
+    shop.client.post(
+        "/api/orders", json=order | {"payment_method": "pm_card_visa"}, headers=headers
+    )
+    shop.run()
+
+    assert ["http" in mail.body for mail in shop.mails()] == [False]
 
 
 def test_a_browser_gets_its_errors_as_a_page(shop):

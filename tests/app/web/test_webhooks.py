@@ -103,7 +103,7 @@ def test_with_stripe_and_no_secret_no_event_is_taken_and_there_is_no_sandbox_ban
 def test_the_order_page_leads_to_the_bank_and_back(shop, order, answer, said):
     links = visit(shop.client, f"/orders/{order.id}").links
     [url] = [link["href"] for link in links if link.get("id") == "next-action"]
-    assert read(shop, order)["next_action"] == {"url": url}
+    assert read(shop, order)["next_action"]["url"] == url
 
     bank = visit(shop.client, url)
     assert "Pay $18.00" in bank.text

@@ -13,6 +13,7 @@ class Page(HTMLParser):
         self.client, self.status, self.html = client, response.status_code, response.text
         self.path, self.address = response.request.path, response.request.full_path
         self.forms, self.links = [], []
+        self.buttons, self.searches = [], []  # with an address of their own; sent by GET
         self.feed(self.html)
 
     def handle_starttag(self, tag, attributes):
@@ -20,9 +21,12 @@ class Page(HTMLParser):
         if tag == "a":
             self.links.append(named)
         elif tag == "form":
-            self.forms.append(
-                (named.get("action", self.address) if "method" in named else "", MultiDict())
-            )
+            action = named.get("action", self.address)
+            self.forms.append((action if "method" in named else "", MultiDict()))
+            if "method" not in named:
+                self.searches.append((action, self.forms[-1][1]))
+        elif tag == "button" and "formaction" in named:
+            self.buttons.append((named["formaction"], self.forms[-1][1]))
         elif tag == "input" and (named.get("type") != "radio" or "checked" in named):
             self.forms[-1][1].add(named["name"], named.get("value", ""))
 
@@ -46,10 +50,14 @@ class Page(HTMLParser):
 
     def submit(self, ending, to=None, **typed):
         """Send the first form whose address ends so, and follow the reply."""
-        action, fields = next(form for form in self.forms if form[0].split("?")[0].endswith(ending))
+        posted = self.forms + self.buttons
+        form = next(each for each in posted + self.searches if _path(each[0]).endswith(ending))
+        action, fields = form
         fields = fields.copy()
         for name, value in typed.items():
             fields.setlist(name, value if isinstance(value, list) else [value])
+        if form not in posted:
+            return _follow(self.client, self.client.get, action, query_string=fields)
         return _follow(self.client, self.client.post, to or action, data=fields)
 
 
@@ -59,6 +67,10 @@ def visit(client, path):
 
 def log_in(shop):
     return visit(shop.client, "/ops").submit("/login", token=shop.ops_token)
+
+
+def _path(address):
+    return address.partition("?")[0]
 
 
 def _follow(client, send, path, **options):

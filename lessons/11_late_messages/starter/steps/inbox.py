@@ -38,13 +38,14 @@ class Inbox:
                 if insert_new(session, self.table, order_id=order.id, step=step, outcome=DONE):
                     return effect(session, order)
         except Refused as refusal:
-            return self.record(order.id, step, refusal.reason)
+            return self.record(order.id, step, refusal.reason, **refusal.details)
         self.recall(order.id, step)
 
-    def record(self, order_id: str, step: str, outcome: str) -> None:
+    def record(self, order_id: str, step: str, outcome: str, **details: object) -> None:
         """Store an outcome unless one is there already, then act on the one that is stored."""
+        row = {"order_id": order_id, "step": step, "outcome": outcome, **details}
         with self.database.begin() as session:
-            first = insert_new(session, self.table, order_id=order_id, step=step, outcome=outcome)
+            first = insert_new(session, self.table, **row)
         if not first or outcome != DONE:
             self.recall(order_id, step)
 
