@@ -25,6 +25,7 @@ ASKED = "asked"  # lowered once the three above have been acted on
 PROVIDER_SLOW = "provider-slow"
 LOSE_REPLY = "lose-reply"
 DUPLICATE = "duplicate"
+STRUCK = "struck"  # a line for each time that one of the two above has acted
 
 # What a process says as it fails to start. It holds the error, with its file and line.
 MISTAKE = "mistake"
@@ -72,6 +73,10 @@ class Flags:
         """Raises the flag, and adds a line to what it holds."""
         with (self.folder / name).open("a", encoding="utf-8") as file:
             file.write(" ".join(line.splitlines()) + "\n")
+
+    def strike(self, told: str) -> None:
+        """A shop that survives a fault shows no sign of it, so `/lab` lists these."""
+        self.write(STRUCK, f"{time.strftime('%H:%M:%S')} {told}")
 
     def lines(self, name: str) -> list[str]:
         """A line that is still being written has no end yet, and is left out."""

@@ -37,8 +37,8 @@ class Run:
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def stop(self) -> None:
-        self.shop.stopping.set()
+    def stop(self, why: str) -> None:
+        self.shop.interruption = why
         self._thread.join()
 
     def _run(self) -> None:

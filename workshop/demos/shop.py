@@ -40,7 +40,7 @@ class LiveShop:
         self.settings = self.app.extensions["settings"]
         self.queues = Queues(self.app.extensions["celery"], self.raised)
         self.email = f"demo-{token_hex(4)}@example.com"  # tells this run's orders from all others
-        self.stopping = threading.Event()  # set by Reset
+        self.interruption = ""  # why the script must stop, once a button of the page says so
         self._requests: list[threading.Thread] = []
         self._statuses: dict[str, str] = {}
 
@@ -231,9 +231,9 @@ class LiveShop:
 
     def _wait_for(self, condition: Callable[[], bool], what: str) -> None:
         give_up_at = time.monotonic() + PATIENCE_S
-        while self.stopping.is_set() or not condition():
-            if self.stopping.is_set():
-                raise CannotGoOn("It was stopped.")
+        while self.interruption or not condition():
+            if self.interruption:
+                raise CannotGoOn(self.interruption)
             if time.monotonic() > give_up_at:
                 raise CannotGoOn(f"It waited {PATIENCE_S} seconds for {what}.")
             time.sleep(0.05)

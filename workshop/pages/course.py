@@ -4,7 +4,7 @@ import posixpath
 from functools import partial
 from pathlib import Path
 
-from flask import Blueprint, render_template, send_file, url_for
+from flask import Blueprint, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 
@@ -16,6 +16,7 @@ from workshop.course.stages import work_folder
 from workshop.pages import markdown
 
 SHOWN = (".md", ".svg", ".png")
+USUAL_ADDRESS = "http://127.0.0.1:8000"  # as the files give it, since they are also read elsewhere
 
 blueprint = Blueprint("course", __name__)
 
@@ -65,7 +66,9 @@ def _rendered(file: Path) -> Markup:
     if not file.is_file():
         raise CourseError(f"{file.parent.name} has no {file.name}.")
     folder = file.parent.relative_to(ROOT).as_posix()
-    return markdown.render(file.read_text("utf-8-sig"), partial(_relink, folder))
+    here = request.host_url.rstrip("/")  # the guard has let only loopback through
+    text = file.read_text("utf-8-sig").replace(USUAL_ADDRESS, here)
+    return markdown.render(text, partial(_relink, folder))
 
 
 def _relink(folder: str, target: str) -> str | None:

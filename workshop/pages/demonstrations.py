@@ -22,8 +22,8 @@ def latest() -> Run | None:
     return current_app.extensions.get("demonstration")
 
 
-def start(lesson_id: str) -> None:
-    """While one is running this does nothing, so a double click runs it once."""
+def start(lesson_id: str) -> Run | None:
+    """Returns the run that is in its way, if one is. So a double click runs it once."""
     if lesson_id not in offered():
         raise Problem(422, "lesson", "this shop has no such demonstration. Reload the lab")
     app, raised = cast(LocalProxy[Flask], current_app)._get_current_object(), Flags.inherited()
@@ -31,16 +31,23 @@ def start(lesson_id: str) -> None:
         raise Problem(409, "settings", reason)
     with _one_at_a_time:
         if (run := latest()) and not run.finished:
-            return
+            return run
         switches.mend_all(raised)
         run = app.extensions["demonstration"] = Run(offered()[lesson_id], LiveShop(app, raised))
         run.start()
+    return None
+
+
+def interrupt(button: str) -> None:
+    """A verdict is about the script's own fault, so another fault ends the run without one."""
+    with _one_at_a_time:
+        if run := latest():
+            run.stop(f"It was stopped, because “{button}” was pressed while it ran.")
 
 
 def forget() -> None:
+    interrupt("Reset")
     with _one_at_a_time:
-        if run := latest():
-            run.stop()
         current_app.extensions.pop("demonstration", None)
 
 

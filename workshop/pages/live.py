@@ -3,7 +3,7 @@
 from secrets import token_hex
 from typing import Any
 
-from flask import Blueprint, redirect, render_template, request, url_for
+from flask import Blueprint, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
@@ -11,6 +11,7 @@ from app import catalogue
 from app.ops.books import check_books
 from app.orders import accept_order
 from app.progress import progress_of
+from app.progress.challenges import next_action
 from app.storefront.sandbox_views import offered_cards, statement
 from app.web.inputs import form_fields, idempotency_key
 from app.web.outages import read_rows, unless_down
@@ -24,6 +25,7 @@ from workshop.flags import Flags
 from workshop.pages import demonstrations, reset, switches
 
 RECENT = 6
+STRIKES = 3
 
 blueprint = Blueprint("live", __name__)
 
@@ -50,6 +52,8 @@ def page() -> str:
         key=token_hex(16),
         recent=recent,
         progress=order and progress_of(order),
+        next_action=order and next_action(order),
+        struck=raised.lines(flags.STRUCK)[-STRIKES:],
         payments=order and statement(order.id),
         report=check_books(),
     )
@@ -70,9 +74,10 @@ def flip() -> ResponseReturnValue:
     switch = switches.offered(raised).get(request.form.get("on") or request.form.get("off", ""))
     if not switch:
         raise Problem(422, "switch", "there is no such switch")
+    demonstrations.interrupt(switch.breaks if request.form.get("on") else switch.mends)
     (raised.hoist if request.form.get("on") else raised.lower)(switch.flag)
     raised.ask_supervisor()
-    return _back(wiped=switch.flag == flags.BROKER_WIPE or None, _anchor="break")
+    return _back(wiped=switch.flag == flags.BROKER_WIPE or None)
 
 
 @blueprint.post("/lab/buy")
@@ -93,8 +98,10 @@ def start_again() -> ResponseReturnValue:
 
 @blueprint.post("/lab/demonstration")
 def demonstrate() -> ResponseReturnValue:
-    demonstrations.start(request.form.get("lesson", ""))
-    return _back(lesson=request.form["lesson"])
+    if other := demonstrations.start(request.form.get("lesson", "")):
+        number = other.demonstration.lesson.number
+        flash(f"Demonstration {number} is still running, so no other was started.", "warn")
+    return _back()
 
 
 @blueprint.get("/lab/demonstration")
@@ -103,6 +110,6 @@ def story() -> str:
 
 
 def _back(**also: Any) -> ResponseReturnValue:
-    """To the page, with the product and the card still chosen."""
-    choice: dict[str, Any] = {name: request.values.get(name) for name in ("sku", "card")}
+    """To the page, with the product, the card and the demonstration still chosen."""
+    choice: dict[str, Any] = {name: request.values.get(name) for name in ("sku", "card", "lesson")}
     return redirect(url_for(".page", **choice, **also), 303)

@@ -23,7 +23,7 @@ def scenes_of(frames: list[dict[str, Any]]) -> list[dict[str, Any]]:
         waited_s, at = frame["at"] - at, frame["at"]
         pause = f"{duration(waited_s)} later" if waited_s >= WORTH_TELLING_S else ""
         said = {name: frame[name] for name in ("actor", "peer", "kind", "text")}
-        scene = said | {"stores": _stores(frame)}
+        scene = said | {"stores": _stores(frame, ended=frame is frames[-1])}
         seen[repr(scene)] += 1
         if frame is frames[-1] and (left_out := len(frames) - len(scenes) - 1):
             scenes.append(scene | {"pause": f"{left_out} steps are left out"})
@@ -41,7 +41,7 @@ def _without_idle_jobs(frames: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
-def _stores(frame: dict[str, Any]) -> list[tuple[str, list[str]]]:
+def _stores(frame: dict[str, Any], ended: bool) -> list[tuple[str, list[str]]]:
     """By table, since the first lesson keeps them all in one database."""
     tables = {name: rows for each in frame["databases"].values() for name, rows in each.items()}
     wanted = {line["sku"] for line in tables["order_lines"]} or {"MUG"}
@@ -55,7 +55,7 @@ def _stores(frame: dict[str, Any]) -> list[tuple[str, list[str]]]:
     }
     return [
         *((name, [*own.get(name, ()), *_records(tables, name)]) for name in SERVICES),
-        ("queue", list(_queue(frame))),
+        ("queue", list(_queue(frame, ended))),
         ("provider", [_charge(row) for row in tables["sandbox_payments"]]),
     ]
 
@@ -98,8 +98,8 @@ def _parked(letters: list[Row]) -> list[str]:
     return [f"parked: {_short(each['task'])}" for each in letters if not each["closed_at"]]
 
 
-def _queue(frame: dict[str, Any]) -> Iterator[str]:
-    if frame["kind"] == "message":
+def _queue(frame: dict[str, Any], ended: bool) -> Iterator[str]:
+    if frame["kind"] == "message" and not ended:
         yield f"{frame['text']}, going out"
     for message in frame["queue"]:
         yield _short(message["task"]) + (", later" if message["due"] > frame["at"] else "")

@@ -59,7 +59,7 @@ def page() -> str:
     scenarios = SCENARIOS | {name: story.label for name, story in STORIES.items()}
     if scenario not in scenarios:
         raise Problem(422, "scenario", f"choose one of {', '.join(scenarios)}")
-    names = "before", "mine" if request.args.get("right") == "mine" else "after"
+    names = "before", _right_side(lesson)
     if fault.startswith("/"):  # its points are numbered as in the code on the right
         fault = simulated(Stage(lesson, names[1]), scenario, fault).get("met") or fault
     with ThreadPoolExecutor() as pool:
@@ -94,6 +94,12 @@ def _chosen_lesson() -> Lesson:
     if not lesson.number:
         raise Problem(422, "lesson", "the simulator runs the numbered lessons, not the electives")
     return lesson
+
+
+def _right_side(lesson: Lesson) -> str:
+    """Whoever is running their own copy of this lesson wants to see that, not the solution."""
+    usual = "mine" if stages.active() == Stage(lesson, "mine") else "after"
+    return "mine" if request.args.get("right", usual) == "mine" else "after"
 
 
 def _lanes(sides: list[dict[str, Any]]) -> list[str]:

@@ -70,4 +70,5 @@ def offered(raised: flags.Flags) -> dict[str, Switch]:
 def mend_all(raised: flags.Flags) -> None:
     for switch in SWITCHES:
         raised.lower(switch.flag)
+    raised.lower(flags.STRUCK)
     raised.ask_supervisor()

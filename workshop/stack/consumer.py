@@ -65,6 +65,8 @@ class SwitchedConsumer(Consumer):
                 about_an_order = messages.is_about_an_order(message.headers)
                 if about_an_order and Flags.inherited().lower(flags.DUPLICATE):
                     messages.publish_copy(self.app, message, queue)
+                    task = message.headers["task"]
+                    Flags.inherited().strike(f"The message {task} was delivered twice.")
                 handle(message)
 
         return on_message

@@ -40,6 +40,8 @@ class SwitchedProvider:
         traps.pause_if_asked("after", *EFFECTS[name])
         if flags.PROVIDER_SLOW in self.switches:
             time.sleep(SLOW_S)
-        if self.switches.lower(flags.LOSE_REPLY) or traps.spring(traps.LOSE_REPLY, *EFFECTS[name]):
+        if switched := self.switches.lower(flags.LOSE_REPLY):
+            self.switches.strike(f"The provider's reply to the call “{name}” was lost.")
+        if switched or traps.spring(traps.LOSE_REPLY, *EFFECTS[name]):
             raise Unclear("the provider did not answer in time")
         return payment

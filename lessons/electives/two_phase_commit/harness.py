@@ -26,6 +26,7 @@ from steps.inventory import shelf
 
 PATIENCE = "300ms"  # for a lock; PostgreSQL's own default is to wait for ever
 STATEMENTS = ("PREPARE TRANSACTION", "COMMIT PREPARED", "ROLLBACK PREPARED")
+DECIDED = 'SELECT "commit" FROM decisions WHERE xmin = pg_current_xact_id_if_assigned()::xid'
 WRITTEN = """SELECT relation::regclass::text FROM pg_locks
     WHERE pid = pg_backend_pid() AND mode = 'RowExclusiveLock'"""
 
@@ -181,11 +182,23 @@ class InvoiceShop(RealShop):
     def _commit(self, name: str, commit: Any, pooled: Any) -> None:
         tables = [table for (table,) in pooled.dbapi_connection.execute(WRITTEN)]
         name = "log" if "decisions" in tables else name
-        with self._watching(name, "COMMIT" if tables else None, pooled.dbapi_connection):
+        said = self._decision(pooled.dbapi_connection) if name == "log" else None
+        with self._watching(name, "COMMIT" if tables else None, pooled.dbapi_connection, said):
             commit(pooled)
 
+    def _decision(self, connection: Any) -> str:
+        """What the transaction that is about to commit has done to the log."""
+        if not (new := connection.execute(DECIDED).fetchone()):
+            return "the log has a decision already, and it stands"
+        logged = f"logs the decision to {'commit' if new[0] else 'roll back'}"
+        if self.actor == "recovery":
+            return f"the log has no decision, so recovery {logged}"
+        return f"{self.actor} {logged}"
+
     @contextmanager
-    def _watching(self, name: str, statement: str | None, connection: Any) -> Iterator[None]:
+    def _watching(
+        self, name: str, statement: str | None, connection: Any, said: str | None = None
+    ) -> Iterator[None]:
         if self.dead:
             raise Crash
         if not statement:
@@ -197,8 +210,7 @@ class InvoiceShop(RealShop):
             strike(write)
         yield
         self.done.append(write)
-        said = "the decision is in the log" if name == "log" else f"{statement} in {name}"
-        self.tell(self.actor, said, peer=name)
+        self.tell(self.actor, said or f"{statement} in {name}", peer=name)
         if self.deaf:
             self.deaf = False
             self.tell(name, f"the reply from {name} is lost", fault=True)

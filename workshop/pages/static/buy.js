@@ -17,8 +17,8 @@ function say(text, tone) {
 bench.addEventListener("submit", async (event) => {
   if (event.submitter?.hasAttribute("formaction")) return; // a switch, not Buy
   event.preventDefault();
-  const { sku, card, key } = bench.elements;
-  const choice = String(new URLSearchParams({ sku: sku.value, card: card.value }));
+  const { sku, card, key, lesson } = bench.elements;
+  const choice = String(new URLSearchParams({ sku: sku.value, card: card.value, lesson: lesson?.value ?? "" }));
   const again = choice === last.choice && event.timeStamp - last.at < DOUBLE_CLICK_MS;
   last = { at: event.timeStamp, choice };
   if (!again) key.value = crypto.randomUUID();

@@ -12,7 +12,7 @@ function showSide(side, wanted) {
     step.hidden = index >= count;
     step.classList.toggle("now", index === wanted - 1);
   });
-  side.querySelectorAll(".stores").forEach((stores, index) => (stores.hidden = index !== count - 1));
+  side.querySelectorAll(".stores").forEach((stores, index) => stores.classList.toggle("now", index === count - 1));
   side.querySelector(".ending").hidden = count < steps.length;
   const diagram = side.querySelector(".diagram");
   diagram.scrollTop = diagram.scrollHeight;
@@ -47,10 +47,28 @@ if (sides.length) {
   move(0);
 }
 
-// A fault belongs to one scenario of one lesson, so another choice of either drops it.
+// The story belongs to the choice that was run, so it is put away while the form says another.
 const choosing = document.querySelector("form.choosing");
+const choice = () => String(new URLSearchParams(new FormData(choosing)));
+choosing.reset();
+const wasRun = choice();
+
+function showOnlyWhatIsChosen() {
+  const chosen = choice() === wasRun;
+  document.getElementById("not-run").hidden = chosen;
+  document.getElementById("story").hidden = !chosen;
+  stepper.hidden = !(chosen && sides.length);
+}
+
+// A fault belongs to one scenario of one lesson, so another choice of either drops it.
 choosing.addEventListener("change", ({ target }) => {
-  if (target.name !== "lesson" && target.name !== "scenario") return;
-  choosing.elements.fault.value = "";
+  if (target.name === "lesson" || target.name === "scenario") choosing.elements.fault.value = "";
   if (target.name === "lesson") choosing.elements.scenario.value = "";
+  showOnlyWhatIsChosen();
+});
+
+// Back brings the old story, and the browser would keep the newer choice beside it.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) choosing.reset();
+  showOnlyWhatIsChosen();
 });
