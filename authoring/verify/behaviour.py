@@ -43,7 +43,7 @@ def after(lesson: Lesson) -> Findings:
     """Every test so far is green, but for the declared holes, which must really fail."""
     so_far = [each for each in numbered() if each.id < lesson.id] if lesson.number else []
     files = [*(each.folder for each in (*so_far, lesson)), SMOKE]
-    run = run_tests(Stage(lesson, "after"), files, search=True, one_of_many=True)
+    run = run_tests(Stage(lesson, "after"), files, one_of_many=True)
     found = _ran(run, "after")
     if run.broken:
         return found
@@ -61,10 +61,6 @@ def after(lesson: Lesson) -> Findings:
     open_holes = f" ({len(holes)} open)" if holes else ""
     green = sum(test.file != str(SMOKE) for test in run.passed)
     found.facts.append(f"{green} green after{open_holes}")
-    if run.breach:
-        found.problems.append(f"after: {verdict.story_of(lesson, run.breach, 'after')}")
-    elif lesson.search:
-        found.facts.append(f"{run.schedules} schedules")
     return found
 
 

@@ -30,7 +30,7 @@ def shape(lesson: Lesson) -> Findings:
 def _declarations(lesson: Lesson) -> Iterator[str]:
     if not lesson.wrong:
         yield "lesson.toml has no [[wrong]] answer"
-    if lesson.search and len(answers.of(lesson).correct) < 2:
+    if lesson.number and len(answers.of(lesson).correct) < 2:
         yield "answers.toml needs two [[correct]] answers, built differently from the solution"
     if missing := [key for key in TEACHING if key not in lesson.teaching]:
         yield f"lesson.toml lacks {', '.join(missing)} under [teaching]"

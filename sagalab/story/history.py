@@ -11,7 +11,7 @@ from sagalab.story.diagram import Line, draw
 
 LONG_ID = re.compile(r"\b([0-9a-f]{8})[0-9a-f]{24}\b")
 WORTH_TELLING_S = 5  # a shorter pause gets no line
-LONGEST_REPEAT = 12  # lines
+LONGEST_REPEAT = 60  # lines
 
 
 class Entry(NamedTuple):
@@ -99,9 +99,11 @@ def _folded(entries: list[Entry]) -> list[Entry]:
     folded, start = [], 0
     while start < len(entries):
         size, times = _repeat(said, start)
-        folded += entries[start : start + size]
+        block = entries[start : start + size]
+        block = _folded(block) if times > 1 else block  # retries, within each of many re-sends
+        folded += block
         if times > 1:
-            told = sum(each.kind != "message" for each in entries[start : start + size])
+            told = sum(each.kind not in ("message", "repeat") for each in block)
             what = "the last line" if told == 1 else f"the last {told} lines"
             last = entries[start + size * times - 1]
             folded.append(last._replace(kind="repeat", text=f"{what}, {times - 1} more times"))

@@ -1,11 +1,10 @@
 """The lessons, read from the `lesson.toml` in each one's folder."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]  # holds every package, in a clone and when installed
 LESSONS = ROOT / "lessons"
@@ -26,20 +25,6 @@ class Hole:
 
 
 @dataclass(frozen=True)
-class Promise:
-    """Damage that no correct answer allows, from this lesson on. An empty list means all."""
-
-    says: str
-    faults: tuple[str, ...] = ()
-    scenarios: tuple[str, ...] = ()
-    within: tuple[str, ...] = ()  # whom the fault hits: "web", "beat", or a queue's workers
-    at: tuple[str, ...] = ()  # a kind of point, a resource, or an effect
-    prevents: tuple[str, ...] = ()
-    allows: tuple[str, ...] = ()
-    until: str | None = None  # the lesson that gives it up
-
-
-@dataclass(frozen=True)
 class Edit:
     file: str
     old: str | None  # None: `new` holds definitions, which replace those of the same names
@@ -55,9 +40,6 @@ class Answer:
     shows: str = ""  # words that a wrong answer's verdict must hold
 
 
-WrongAnswer = Answer  # its old name, which other programs may still use
-
-
 @dataclass(frozen=True)
 class Lesson:
     folder: Path
@@ -70,9 +52,6 @@ class Lesson:
     holes: tuple[Hole, ...] = ()
     wrong: tuple[Answer, ...] = ()
     teaching: Mapping[str, str | int] = field(default_factory=dict, compare=False)
-    promises: tuple[Promise, ...] = ()
-    # The scenarios that `lesson check` explores, each with the faults to try in it.
-    search: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
 
     @property
     def id(self) -> str:
@@ -127,11 +106,6 @@ def _plain(text: str) -> str:
     return "_".join(text.lower().split()).replace("-", "_").lstrip("0")
 
 
-def _promise(fields: dict[str, Any]) -> Promise:
-    lists: dict[str, Any] = {k: tuple(v) for k, v in fields.items() if isinstance(v, list)}
-    return Promise(**fields | lists)
-
-
 def _read(file: Path) -> Lesson:
     try:
         fields = tomllib.loads(file.read_text("utf-8-sig"))
@@ -141,7 +115,6 @@ def _read(file: Path) -> Lesson:
             Answer(wrong["name"], tuple(Edit(**edit) for edit in wrong["edits"]))
             for wrong in fields.get("wrong", ())
         )
-        fields["promises"] = tuple(map(_promise, fields.get("promises", ())))
         lesson = Lesson(file.parent, **fields)
     except KeyError as error:
         raise CourseError(f"{file} lacks the key {error}.") from None

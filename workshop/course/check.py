@@ -6,9 +6,10 @@ import shlex
 import subprocess
 import sys
 import warnings
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import click
 from tqdm import tqdm
@@ -19,17 +20,28 @@ from workshop.course.runs import run_tests
 from workshop.course.stages import Stage, modules_in
 
 
+class Verdict(NamedTuple):
+    """The one verdict on a learner's code, which `lesson check` and the lab's button both give."""
+
+    reason: Literal["green", "does not run", "a test", "a history", "not checked"]
+    text: str
+    run: Run | None = None  # None if the code is not even Python
+
+    @property
+    def is_green(self) -> bool:
+        return self.reason == "green"
+
+
 def check(mine: Stage) -> bool:
     lesson = mine.lesson
-    files = [mine.swaps()[path] for path in lesson.files]
-    used = set(mine.swaps().values()) & set(modules_in(mine.work / lesson.id).values())
-    text, is_green = _judge(mine, files, sorted(used))
-    click.echo(text)
+    with _progress_bar() as show:
+        found = judged(mine, show)
+    click.echo(found.text)
     for copy in workspace.edited_given(mine.work, lesson):
         click.echo(f"\nNote: {verdict.shown(copy)} is only for reading. The tests do not use it.")
     click.echo(f"\nThe same tests in plain pytest: {_plain_command(mine)}")
-    progress.update(mine.work, lesson, green=is_green)
-    return is_green
+    progress.update(mine.work, lesson, green=found.is_green)
+    return found.is_green
 
 
 def watch(mine: Stage) -> None:
@@ -48,42 +60,48 @@ def watch(mine: Stage) -> None:
         first = False
 
 
-def _judge(mine: Stage, files: list[Path], used: list[Path]) -> tuple[str, bool]:
+def judged(
+    mine: Stage, show: Callable[[], object] = lambda: None, one_of_many: bool = False
+) -> Verdict:
+    """`show` is called for each history that holds. One of many stops at its first red test."""
     lesson = mine.lesson
-    if blame := next(filter(None, map(_syntax_error, used)), None):
-        return verdict.broken(lesson, blame.error, blame), False
-    run = _run(mine)
+    files = [mine.swaps()[path] for path in lesson.files]
+    used = set(mine.swaps().values()) & set(modules_in(mine.work / lesson.id).values())
+    if blame := next(filter(None, map(_syntax_error, sorted(used))), None):
+        return Verdict("does not run", verdict.broken(lesson, blame.error, blame))
+    run = run_tests(mine, progress=show, stop_at_red=one_of_many, one_of_many=one_of_many)
     if run.broken:
-        return verdict.broken(lesson, run.broken, run.blame, run.output), False
+        text = verdict.broken(lesson, run.broken, run.blame, run.output)
+        return Verdict("does not run", text, run)
     if run.failed:
         starter = lesson.folder / "starter"
         untouched = [_text(file) for file in files] == [_text(starter / p) for p in lesson.files]
         names = [verdict.shown(file) for file in files]
-        return verdict.red(lesson, run, names, verdict.program(), untouched), False
+        return Verdict("a test", verdict.red(lesson, run, names, verdict.program(), untouched), run)
     if run.breach:
-        return verdict.unsafe(lesson, run, run.breach), False
+        return Verdict("a history", verdict.unsafe(lesson, run, run.breach), run)
     if run.skipped:
-        return verdict.skipped(lesson, run), False
-    return verdict.green(lesson, run), True
+        return Verdict("not checked", verdict.skipped(lesson, run), run)
+    return Verdict("green", verdict.green(lesson, run), run)
 
 
-def _run(mine: Stage) -> Run:
-    """A terminal counts the schedules as they hold. A log gets one line when the search begins."""
-    text = "The tests pass. Exploring your code"
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[], None]]:
+    """A terminal counts the histories as they hold. A log gets one line when the search begins."""
+    text = "The tests pass. Playing histories of faults on your code"
     with ExitStack() as stack:
         bars: list[tqdm[Any]] = []
 
-        def show(scenario: str, schedules: int) -> None:
+        def show() -> None:
             if not bars:
-                form = "{desc}: {n} schedules so far{postfix}"
+                form = "{desc}: {n} so far"
                 bar = tqdm(desc=text, bar_format=form, leave=False, disable=None)
                 bars.append(stack.enter_context(bar))
                 if bar.disable:
                     click.echo(f"{text}...", err=True)
-            bars[0].set_postfix_str(scenario, refresh=False)
-            bars[0].update(schedules)
+            bars[0].update()
 
-        return run_tests(mine, progress=show)
+        yield show
 
 
 def _syntax_error(file: Path) -> Blame | None:

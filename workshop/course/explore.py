@@ -19,6 +19,7 @@ from workshop.course.results import traceback_of
 from workshop.course.stages import Stage
 from workshop.course.verdict import program, unexpected
 from workshop.course.watchdog import Watchdog
+from workshop.lab import histories
 from workshop.lab.scenarios import SCENARIOS, judge, open_shop
 
 NAMES = [scenario.name for scenario in SCENARIOS]
@@ -170,9 +171,9 @@ def _tell(
 ) -> int:
     """Replay one schedule. The result is the exit code."""
     try:
-        scenario, schedule = sagalab.read_schedule(text, SCENARIOS)
+        scenario, schedule = histories.read(text)
         with sagalab.quietly(), open_shop(compact) as shop:
-            run = sagalab.replay(shop, scenario, schedule, judge)
+            run = sagalab.replay(shop, scenario, schedule, histories.audit_for(scenario))
     except sagalab.BadSchedule as error:
         raise click.BadParameter(str(error), param_hint="--replay") from None
     story = shop.history.story()

@@ -26,11 +26,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="the lesson's starter, its solution (the default), or your copy in work/",
     )
     group.addoption("--lesson", metavar="N", help="run on this lesson's stage, whatever the paths")
-    group.addoption(
-        "--search",
-        action="store_true",
-        help="explore the stage once its lesson's tests pass, as --stage mine always does",
-    )
     group.addoption("--slow", action="store_true", help="also run the tests marked slow")
 
 
@@ -61,8 +56,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     if file_path.name != "lesson.toml" or not (lesson := _lesson_at(file_path)):
         return None
     stage = stages.active()
-    wanted = stage and (stage.name == "mine" or parent.config.option.search)
-    if not stage or (wanted and lesson == stage.lesson and lesson.search):
+    if not stage or (stage.name == "mine" and lesson == stage.lesson and lesson.number):
         return LessonFile.from_parent(parent, path=file_path)
     return None
 
@@ -78,7 +72,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 class LessonFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         if stages.active():
-            yield SearchItem.from_parent(self, name="no_schedule_breaks_a_promise")
+            yield SearchItem.from_parent(self, name="survives_what_the_solution_survives")
         else:
             name = f"{self.path.parent.name}_is_green_once_solved"
             item = SolvedLesson.from_parent(self, name=name)

@@ -18,7 +18,7 @@ import pytest
 
 from workshop.course import stages
 from workshop.course.results import traceback_of
-from workshop.course.search_item import BrokenPromise, SearchItem
+from workshop.course.search_item import Breached, SearchItem
 from workshop.course.watchdog import Watchdog
 
 # Errors that mean a slip in the code, where any other may be the very fault under test.
@@ -90,9 +90,9 @@ class Recorder(logging.Handler):
         self.write("test", name=item.name, file=str(item.path), red_before=reason, **self.result)
         return done
 
-    def progress(self, scenario: str, schedules: int) -> None:
+    def progress(self) -> None:
         self.watchdog.next_test()  # a search that is getting on is not stuck
-        self.write("progress", scenario=scenario, schedules=schedules)
+        self.write("progress")
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None]:
@@ -118,7 +118,7 @@ class Recorder(logging.Handler):
         self.result = {"outcome": report.outcome, "phase": report.when}
         if report.skipped:
             self.result["message"] = _why_skipped(report)
-        elif call.excinfo and isinstance(call.excinfo.value, BrokenPromise):
+        elif call.excinfo and isinstance(call.excinfo.value, Breached):
             self.write("breach", **asdict(call.excinfo.value.breach))
         elif call.excinfo and isinstance(item, SearchItem):
             self.cannot_load(call.excinfo.value)
@@ -173,8 +173,13 @@ def _why_skipped(report: pytest.TestReport | pytest.CollectReport) -> str:
 
 
 def _own_words(error: BaseException) -> str:
-    """An assertion's message, without pytest's dissection of the expression."""
-    return re.split(r"\n\s*(?:assert |\+ +where )", str(error))[0].strip()
+    """An assertion's message, without pytest's dissection. One that has none quotes itself."""
+    words = re.split(r"\n\s*(?:assert |\+ +where )", str(error))[0].strip()
+    if not (isinstance(error, AssertionError) and words.startswith("assert ")):
+        return words
+    source = traceback.extract_tb(error.__traceback__)[-1].line or ""
+    expected, found = (each.removeprefix("assert ") for each in (source, words.splitlines()[0]))
+    return f"The test expects: {expected}\nBut that came to:  {found}"
 
 
 def _history(item: pytest.Item, verdict: str) -> dict[str, str]:

@@ -46,13 +46,12 @@ class Result:
 
 @dataclass(frozen=True)
 class Breach:
-    """A schedule in which the code does damage that a lesson promises to prevent."""
+    """A schedule in which the code does damage that the lesson's solution avoids."""
 
     schedule: str  # as `explore --replay` takes it
     title: str
     story: str
     verdict: str
-    promise: str = ""
     line: str = ""  # of the lesson's own files, where the fault struck
     traceback: str = ""  # of an exception that the lab did not cause
 

@@ -25,9 +25,8 @@ def run_tests(
     *,
     slow: bool = True,
     stop_at_red: bool = False,
-    search: bool = False,
     one_of_many: bool = False,
-    progress: Callable[[str, int], object] = lambda scenario, schedules: None,
+    progress: Callable[[], object] = lambda: None,
 ) -> Run:
     """Runs `files`, or else the lesson's own tests. On `mine`, its search follows them."""
     options = [
@@ -39,7 +38,6 @@ def run_tests(
         *(f"--lesson={stage.lesson.id}", f"--stage={stage.name}"),
         *(["--slow"] if slow else []),
         *(["--exitfirst"] if stop_at_red else []),
-        *(["--search"] if search else []),
         *map(str, files or [stage.lesson.folder]),
     ]
     # The caller's pytest settings stay out: `-k` in one would hide a red test.
@@ -54,7 +52,7 @@ def run_tests(
             for event in news:
                 events.append(event)
                 if event["kind"] == "progress":
-                    progress(event["scenario"], event["schedules"])
+                    progress()
         return _read(events, log.read_text("utf-8", "replace"))
 
 
@@ -90,7 +88,7 @@ def _read(events: list[Event], output: str) -> Run:
         elif kind == "breach":
             breach = Breach(**event)
         elif kind == "progress":
-            schedules += event["schedules"]
+            schedules += 1
         finished = finished or kind == "finished"
     if not (finished and tests):
         stops.append(("The test run ended early.", None))

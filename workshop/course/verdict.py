@@ -46,28 +46,26 @@ def red(lesson: Lesson, run: Run, files: list[str], command: str, untouched: boo
 
 
 def unsafe(lesson: Lesson, run: Run, breach: Breach) -> str:
-    headline = f"{_score(lesson, run)} Not there yet: the explorer found a run that goes wrong."
+    headline = f"{_score(lesson, run)} Not there yet: one history goes wrong."
     stuck = f"Stuck? {program()} lesson hint {lesson.short}"
     return "\n\n".join([headline, story_of(lesson, breach), stuck])
 
 
-def story_of(lesson: Lesson, breach: Breach, stage: str = "mine") -> str:
+def story_of(lesson: Lesson, breach: Breach) -> str:
     parts = ["\n".join(filter(None, [breach.title, _indented(breach.story)]))]
     parts.append(_indented(breach.verdict))
     if breach.line:
         parts.append(f"  The fault struck at {breach.line}")
     if breach.traceback:
         parts.append(unexpected(breach.traceback))
-    if breach.promise:
-        parts.append(textwrap.fill(breach.promise, texts.WIDTH))
-    if breach.schedule:
-        options = f"--lesson {lesson.short} --stage {stage} --replay {breach.schedule}"
-        query = {"lesson": lesson.short, "right": stage, "schedule": breach.schedule}
-        parts.append(
-            f"Replay it:\n  {program()} explore {options}\n"
-            f"Step through it, while `{program()} up` is running:\n"
-            f"  {SIMULATOR}?{urlencode(query, safe='/@')}"
-        )
+    options = f"--lesson {lesson.short} --stage mine --replay {breach.schedule}"
+    query = {"lesson": lesson.short, "right": "mine", "schedule": breach.schedule}
+    parts += (
+        "This does not happen to the lesson's solution.",
+        f"Replay it:\n  {program()} explore {options}\n"
+        f"Step through it, while `{program()} up` is running:\n"
+        f"  {SIMULATOR}?{urlencode(query, safe='/@:')}",
+    )
     return "\n\n".join(parts)
 
 
@@ -76,7 +74,7 @@ def unexpected(traceback: str) -> str:
 
 
 def green(lesson: Lesson, run: Run) -> str:
-    searched = f" So do {run.schedules:,} schedules of faults." if run.schedules else ""
+    searched = f" So do {run.schedules:,} histories of faults." if run.schedules else ""
     parts = [f"{_score(lesson, run)}{searched} Green!"]
     if hole := texts.section(lesson, "What still breaks"):
         parts.append(f"What still breaks\n\n{texts.for_terminal(hole)}")

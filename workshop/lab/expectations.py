@@ -17,6 +17,7 @@ class Expectations:
     causes: set[str] = field(default_factory=set)  # reasons to cancel that leave no trace
     refunded: int | None = None  # the cents that the customer must end up with
     refund_fails: bool = False  # so a person must be told
+    refund_refused: bool = False  # an operator's request got a 409
     faulted: bool = False  # the explorer has added a fault
     _sparing: bool = False
 
@@ -40,5 +41,5 @@ class Expectations:
 
     def memories(self) -> Hashable:
         unmet = () if self.faulted else tuple(self.missed)
-        told = tuple(self.turned_away), tuple(self.stocked.items())
+        told = tuple(self.turned_away), tuple(self.stocked.items()), self.refund_refused
         return self.faulted, unmet, told, frozenset(self.causes), self.refunded, self.refund_fails

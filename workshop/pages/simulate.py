@@ -27,13 +27,13 @@ def simulate(scenario_name: str, fault: str) -> dict[str, Any]:
 
     `fault` is a label, several joined by THEN, or the steps of a schedule, each after a slash.
     """
-    from sagalab import Audit, Run, Scenario, read_schedule
-    from workshop.lab.scenarios import SCENARIOS, judge  # only now, since they import the app
-    from workshop.lab.shop import Shop
+    from sagalab import Audit, Run, Scenario
+    from workshop.lab import histories
+    from workshop.lab.shop import Shop  # only now, since it imports the app
     from workshop.pages.scenes import scenes_of
 
     harm: list[tuple[str, str]] = []
-    audit: Audit[Shop] = judge
+    audit: Audit[Shop]
     if story := STORIES.get(scenario_name):
 
         def play(shop: Shop) -> None:
@@ -47,7 +47,8 @@ def simulate(scenario_name: str, fault: str) -> dict[str, Any]:
 
         scenario, audit = Scenario(scenario_name, play, possible=possible), books
     else:
-        scenario, _ = read_schedule(scenario_name, SCENARIOS)
+        scenario, _ = histories.read(scenario_name)
+        audit = histories.audit_for(scenario)
     with Shop() as shop:
         if not scenario.possible(shop):
             return {"error": "The shop cannot do this yet."}

@@ -45,7 +45,7 @@ def test_code_that_passes_every_test_is_red_for_a_race_and_the_story_replays(run
     checked = run("lesson", "check", "12")
 
     assert checked.returncode == 1
-    assert "the explorer found a run that goes wrong" in checked.stdout
+    assert "one history goes wrong" in checked.stdout
     assert "restock.py" in checked.stdout.partition("The fault struck at")[2].splitlines()[0]
     assert checked.stdout.isascii()
 
@@ -72,8 +72,8 @@ def test_damage_that_a_later_lesson_mends_leaves_a_lesson_green(run):
     checked = run("lesson", "check", "4")
     explored = run("explore", "--lesson=4", "--stage=mine", "--scenario=paid", "--jobs=1")
 
-    assert (checked.returncode, "schedules of faults. Green!" in checked.stdout) == (0, True)
-    assert "Exploring your code" in checked.stderr
+    assert (checked.returncode, "histories of faults. Green!" in checked.stdout) == (0, True)
+    assert "Playing histories" in checked.stderr
     assert (explored.returncode, "charged twice" in explored.stdout) == (1, True)
 
 

@@ -159,6 +159,7 @@ FILES = {
     "lessons/README.md": "<!-- lessons -->\n<!-- /lessons -->\n",
     "workshop/lab/__init__.py": "",
     "workshop/lab/fixtures.py": LAB,
+    "workshop/course/judging/search.py": "def first_breach(stage, progress): ...",  # no faults
     "app/__init__.py": """
         from steps import fee, price
 

@@ -1,0 +1,120 @@
+"""Playing scenarios on this process's stage, and describing each run in words that fit any code."""
+
+import sys
+import traceback
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import sagalab
+from sagalab import Chooser, Option, Run, Scenario, Step
+from workshop.course.catalogue import ROOT
+from workshop.lab.histories import audit_for
+from workshop.lab.shop import Shop
+
+ELSEWHERE, UNDER, WITHIN = range(3)  # where a point is, from the lesson's own files
+ANY_CODE = {sagalab.COMMIT, sagalab.PUBLISH, sagalab.TRANSACTION, sagalab.WRITE}
+SHOP = tuple(str(ROOT / folder) for folder in ("app", "tasks", "steps", "lessons"))
+PLUMBING = str(ROOT / "steps" / "database.py")
+
+
+@dataclass
+class Outcome:
+    kinds: frozenset[str]  # of damage
+    options: list[Option]  # the faults that could be added
+    struck: frozenset[str]  # which of the scenario's own faults and outages hit anything
+
+
+class Bench:
+    def __init__(self, shop: Shop, files: Collection[str] = ()) -> None:
+        self.shop, self.files = shop, files
+        shop.scheduler.memory = {}
+        self._outcomes: dict[tuple[str, Step | None], Outcome] = {}
+        self._endings: dict[str, dict[Hashable, frozenset[str]]] = defaultdict(dict)
+        self._effects: dict[Hashable, set[str]] = defaultdict(set)  # by scenario and task
+        self._nearness: dict[Hashable, int] = defaultdict(int)  # by task and point
+        self._hit: set[str] = set()
+
+    def outcome(self, scenario: Scenario[Shop], step: Step | None = None) -> Outcome:
+        if (scenario.name, step) not in self._outcomes:
+            try:
+                outcome = self._play(scenario, step)
+            except sagalab.Unrepeatable:  # the code has a memory of its own, so ours is no use
+                self.shop.scheduler.memory = None
+                outcome = self._play(scenario, step)
+            self._outcomes[scenario.name, step] = outcome
+        return self._outcomes[scenario.name, step]
+
+    def damage_so_far(self, scenario: Scenario[Shop]) -> set[str]:
+        """In all the runs of it that have been played."""
+        runs = (each for (name, _), each in self._outcomes.items() if name == scenario.name)
+        return {kind for outcome in runs for kind in outcome.kinds}
+
+    def told(self, scenario: Scenario[Shop], step: Step | None) -> Run[Shop]:
+        """The run once more, with no short cut, so that the shop has its story."""
+        self.shop.scheduler.memory = None
+        return Run(self.shop, scenario, (step,) if step else ()).play(audit_for(scenario))
+
+    def likenesses(self, scenario: Scenario[Shop], option: Option) -> list[str]:
+        """Ever looser descriptions of a fault. None names a task, so they fit other code too."""
+        fault, point = option.step.fault, option.point
+        if fault == "outage":  # it hits whoever comes next, so it matters little who meets it first
+            return [f"{fault} of {point.resource}"]
+        place = f"{point.resource} {point.kind} {sorted(map(str, point.effects))}"
+        process = f"{option.who} doing {sorted(self._effects[scenario.name, task_of(option)])}"
+        return [
+            f"{fault} at {place} in {process}",
+            *([f"{fault} at {place}"] if point.effects - ANY_CODE else []),
+            f"{fault} in {process}",
+            f"{fault} in {option.who}",
+        ]
+
+    def nearness(self, option: Option) -> int:
+        return self._nearness[task_of(option), option.point]
+
+    def _play(self, scenario: Scenario[Shop], step: Step | None) -> Outcome:
+        """A run with a fault stops at any state from which an earlier run has gone on."""
+        endings, self._hit = self._endings[scenario.name], set()
+        if step:
+            run = Run(self.shop, scenario, (step,), seen=endings)
+        else:
+            run = Run(self.shop, replace(scenario, play=partial(self._watch, scenario)))
+        run.play(audit_for(scenario), told=False, branching=not step)
+        kinds = endings[run.stopped_at] if run.stopped_at else frozenset(k for k, _ in run.damage)
+        endings.update((state, kinds) for state, _ in run.states)
+        rules = enumerate(self.shop.scheduler.rules)
+        fired = {f"fault {number}" for number, rule in rules if rule.fired}
+        return Outcome(kinds, run.options, frozenset(self._hit | fired))
+
+    def _watch(self, scenario: Scenario[Shop], shop: Shop) -> None:
+        assert shop.scheduler.chooser
+        shop.scheduler.chooser = partial(self._note, scenario.name, shop.scheduler.chooser)
+        scenario.play(shop)
+
+    def _note(self, name: str, chooser: Chooser, point: Any, process: Any) -> Any:
+        task = process.work.name
+        self._effects[name, task].update(map(str, point.effects - ANY_CODE))
+        if self.shop.scheduler.is_down(point.resource):
+            self._hit.add(point.resource)
+        if self.files and self._nearness[task, point] < WITHIN:
+            self._nearness[task, point] = max(self._nearness[task, point], self._where_we_are())
+        return chooser(point, process)
+
+    def _where_we_are(self) -> int:
+        nearest = WITHIN
+        for file in _callers():
+            if file in self.files:
+                return nearest
+            if file.startswith(SHOP) and file != PLUMBING:
+                nearest = UNDER
+        return ELSEWHERE
+
+
+def task_of(option: Option) -> str:
+    return option.step.place.rsplit(".", 2)[0]
+
+
+def _callers() -> Iterator[str]:
+    return (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))

@@ -1,0 +1,76 @@
+"""The solution's side of the verdict: `python -m workshop.course.judging.solution`.
+
+A process holds one stage, so this one holds the solution, and answers questions line by line.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING
+
+import sagalab
+from workshop.course import stages
+from workshop.lab import histories
+from workshop.lab.histories.setbacks import SETBACKS
+from workshop.lab.scenarios import open_shop
+
+if TYPE_CHECKING:
+    from workshop.course.judging.bench import Bench
+    from workshop.lab.shop import Shop
+
+
+def avoided(
+    bench: Bench, name: str, fault: list[str] | None, kinds: list[str], struck: list[str]
+) -> set[str]:
+    """The kinds of damage that the solution avoids in this scenario, with such a fault."""
+    scenario, _ = histories.read(name)
+    if not scenario.possible(bench.shop):
+        return set()
+    plain, is_listed = bench.outcome(scenario), not histories.events_of(scenario)
+    if not (is_listed or plain.struck.issuperset(struck)):
+        return set()  # it was not in the way of a fault, which is luck and not survival
+    alike = _most_alike(bench, scenario, fault) if fault else [None]
+    left, survives = set(kinds), bool(alike)
+    for step in alike:
+        done = bench.outcome(scenario, step).kinds
+        left, survives = left - done, done <= SETBACKS
+        if not (left and survives):
+            break
+    if survives or not is_listed:
+        return left if survives else set()
+    # A later lesson mends this fault, and until then one answer may fail otherwise than another.
+    left -= bench.damage_so_far(scenario)
+    wanted = fault[0].split()[0] if fault else None
+    others = sorted(plain.options, key=lambda each: each.step.fault != wanted)
+    for step in [*alike, *(each.step for each in others)]:
+        left = left and left - bench.outcome(scenario, step).kinds
+    return left
+
+
+def _most_alike(
+    bench: Bench, scenario: sagalab.Scenario[Shop], fault: list[str]
+) -> list[sagalab.Step | None]:
+    """Code that is built differently has other points, so every nearest one must be survived."""
+    options = bench.outcome(scenario).options
+    ours = [(bench.likenesses(scenario, each), each.step) for each in options]
+    for likeness in fault:
+        if steps := [step for likenesses, step in ours if likeness in likenesses]:
+            return [*steps]
+    return []
+
+
+def main() -> None:
+    stages.activate_from_environment()
+    from workshop.course.judging.bench import Bench  # only now, since it imports the app
+
+    answers = sys.stdout
+    with redirect_stdout(sys.stderr), sagalab.quietly(), open_shop() as shop:
+        bench = Bench(shop)
+        for line in sys.stdin:
+            print(json.dumps(sorted(avoided(bench, *json.loads(line)))), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()
