@@ -79,6 +79,10 @@ def _add_celery(app: Flask, settings: Settings, worker: bool, in_place: bool) ->
     app.extensions["celery"] = celery
     if worker and settings.smtp_url:
         send_mail_in_the_background(celery)
+    if worker or in_place:  # it runs tasks; a sender's limits would travel in its messages
+        # The first limit raises an error in the task, which is retried. The second kills it.
+        celery.conf.task_soft_time_limit = settings.task_limit_s
+        celery.conf.task_time_limit = settings.task_limit_s + 5
     if in_place and settings.run_in_place:
         run_next_tasks_in_place(celery)
     celery.conf.beat_schedule = {

@@ -22,9 +22,6 @@ if not settings.broker_url:
 
 offer_a_beat_thread(celery)
 celery.conf.worker_consumer = Consumer
-# The first limit raises an error in the task, which is retried. The second kills its process.
-celery.conf.task_soft_time_limit = settings.task_limit_s
-celery.conf.task_time_limit = settings.task_limit_s + 5
 
 
 @worker_process_init.connect

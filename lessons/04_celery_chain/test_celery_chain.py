@@ -17,7 +17,7 @@ def test_a_worker_that_dies_before_the_charge_loses_nothing(shop):
 
 @red_before("the undo died with its worker")
 def test_a_worker_that_dies_before_an_undo_loses_nothing(shop):
-    shop.crash(before=STOCK_RETURNED)
+    shop.crash(before=STOCK_RETURNED, whole_worker=True)
     order = shop.buy("MUG", card=DECLINED)
     shop.settle()
 

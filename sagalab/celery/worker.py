@@ -5,8 +5,8 @@ Both halves are Celery's own code. Each is given to the scheduler as work for a 
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from billiard.exceptions import Terminated, TimeLimitExceeded, WorkerLostError
@@ -31,9 +31,18 @@ class Ending(NamedTuple):
     words: str
 
 
+@dataclass(eq=False)
+class Consumer:
+    """The sender of the main process's signals."""
+
+    app: Celery
+    hostname: str = private.HOSTNAME
+
+
 class Worker:
     def __init__(self, celery: Celery) -> None:
         self.celery: Any = celery
+        self.consumer = Consumer(celery)
         self.tracers: dict[str, Any] = {}
         self.listens: dict[str, bool] = {}  # whether a task has a `Request` class of its own
         self.on_rabbitmq = settings.on_rabbitmq(celery)
@@ -88,7 +97,7 @@ class Worker:
 
     def on_arrival(self, message: Message, redelivered: bool) -> Work | None:
         def announce(main: private.MainProcess) -> None:
-            signals.task_received.send(sender=self._consumer(), request=main.request)
+            signals.task_received.send(sender=self.consumer, request=main.request)
 
         heard = signals.task_received.receivers
         return self._in_main(message, redelivered, "received", announce) if heard else None
@@ -114,7 +123,7 @@ class Worker:
         return self._in_main(message, redelivered, f"{delivery.death}", notice)
 
     def on_restart(self) -> Work | None:
-        announce = partial(signals.worker_ready.send, sender=self._consumer())
+        announce = partial(signals.worker_ready.send, sender=self.consumer)
         return Work("worker", "worker_ready", announce) if signals.worker_ready.receivers else None
 
     def _in_main(
@@ -149,9 +158,6 @@ class Worker:
         packing = message.headers.get("compression")
         body: Any = decompress(message.body, packing) if packing else message.body  # type: ignore[arg-type]
         return loads(body, message.content_type, message.content_encoding, accept=accept)
-
-    def _consumer(self) -> SimpleNamespace:
-        return SimpleNamespace(app=self.celery, hostname=private.HOSTNAME)
 
 
 def _delivery_info(message: Message, redelivered: bool) -> dict[str, Any]:

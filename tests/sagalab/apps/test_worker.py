@@ -7,6 +7,7 @@ from threading import local
 import pytest
 from celery import VERSION, chord, signals
 from celery.exceptions import Reject, SoftTimeLimitExceeded
+from celery.worker.request import Request
 from sqlalchemy import text
 from sqlalchemy.orm import Session, scoped_session, sessionmaker
 
@@ -76,7 +77,7 @@ def test_late_acks_alone_repeat_a_task_whose_whole_worker_died(
     def credit():
         sqlite.run(ONCE if mended else CREDIT)
 
-    later = "1 hour later" if broker == "redis://" else "died before [^\n]*\n[^\n]*redelivered"
+    later = "60 minutes later" if broker == "redis://" else "died before [^\n]*\n[^\n]*redelivered"
     red = f"credited twice(.|\n)*{later}(.|\n)*kill-worker@credit"
     check(red, when=[credit.delay], then=credited_once_at_most(sqlite), without=NO_ERRORS)
 
@@ -144,6 +145,32 @@ def test_a_rejected_message_fails_its_task_from_celery_5_7(sagalab, sqlite, cele
         assert done(sqlite) == ([] if BEFORE_5_7 else ["alarm"])
 
     sagalab.explore(celery, [lambda: skip.apply_async(link_error=alarm.si())], then, faults=0)
+
+
+def test_the_main_process_uses_the_tasks_own_request_class(sqlite, celery, mended, check):
+    class Retrying(Request):
+        def on_failure(self, *args, **options):
+            super().on_failure(*args, **options)
+            credit.delay()
+
+    @celery.task(shared=False, ignore_result=True, Request=Retrying if mended else Request)
+    def credit():
+        sqlite.run(ONCE)
+
+    without = [*NO_ERRORS, "kill-worker"]
+    check("crash@credit", when=[credit.delay], then=credited_if_sent(sqlite), without=without)
+
+
+def test_a_worker_says_that_it_received_a_message(sagalab, sqlite, celery, connect):
+    @celery.task(name="credit", shared=False)
+    def credit():
+        sqlite.run(ONCE)
+
+    def then():
+        assert done(sqlite) == ["credit"]
+
+    connect(signals.task_received, lambda request, **_: mark(sqlite, request.name))
+    sagalab.explore(celery, [credit.delay], then, faults=0)
 
 
 def test_a_requeue_does_nothing_after_an_early_ack(sqlite, celery, mended, check):
@@ -410,7 +437,7 @@ def test_a_time_limit_beyond_the_visibility_timeout_allows_a_second_copy(
     def then():
         assert len(services.gateway.charges) <= 1, "charged twice"
 
-    red = "visibility timeout of 1 hour"
+    red = "visibility timeout of 60 minutes"
     check(red, given=services.reset, when=[charge.delay], then=then, without=ONLY_TIME)
 
 
