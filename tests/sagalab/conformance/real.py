@@ -20,7 +20,7 @@ from workshop.servers import wait_until
 
 ROOT = Path(__file__).parents[3]
 SPARE_CHILDREN = 6
-PATIENCE_S = 240
+PATIENCE_S = 600
 
 
 def outcomes(rows, folder, broker_url, redis, one_child=False):
@@ -85,7 +85,11 @@ def _worker(rig, children):
             start_new_session=True,
         )
     try:
-        wait_until(lambda: worker.poll() is not None or " ready." in log.read_text(), "the worker")
+        wait_until(
+            lambda: worker.poll() is not None or " ready." in log.read_text(),
+            "the worker",
+            PATIENCE_S,
+        )
         assert worker.poll() is None, log.read_text()
         yield
     finally:

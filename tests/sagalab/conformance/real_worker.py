@@ -4,9 +4,11 @@ Nothing here changes how Celery answers a fault. Only waiting is cut short: wher
 visibility timeout has to pass, the message's entry in Redis is made an hour older.
 """
 
+import gc
 import json
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -104,10 +106,9 @@ def _in_the_worker(rig):
     signals.task_received.connect(received, weak=False)
     signals.before_task_publish.connect(lambda **_: rig.reach_in_a_child("publish"), weak=False)
     signals.task_postrun.connect(lambda **_: rig.reach_in_a_child("finish"), weak=False)
+    gc.freeze()  # or each of the many children would copy all memory in its first collection
     return rig.celery
 
 
 if __name__ == "__main__":
-    import sys
-
     _in_the_worker(Rig(sys.argv[1])).worker_main(["worker", *sys.argv[2:]])
