@@ -86,4 +86,6 @@ class _Expecting:
 
 
 def _is_among(faults: tuple[str, ...], option: Option) -> bool:
-    return option.step.fault in faults
+    """A crash may take the whole worker."""
+    fault = option.step.fault
+    return ("crash" if fault == "kill-worker" else fault) in faults
