@@ -1,6 +1,5 @@
 """What an app takes for a SQLite connection. It passes each statement on to the world."""
 
-import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -10,17 +9,10 @@ from sagalab.celery.broker import TASK_ID_MARK
 from sagalab.databases.memory.statements import Result, statement
 from sagalab.databases.memory.stores import Store
 from sagalab.databases.memory.versions import Rows
+from sagalab.databases.sql import Shape, shape_of
 from sagalab.faults import injected
 from sagalab.runtime import errors, moments
 from sagalab.runtime.execution import alive, ask, current, now
-
-CONTROL = re.compile(
-    r"\s*(?:(?P<verb>SAVEPOINT|RELEASE|ROLLBACK TO)(?: SAVEPOINT)? (?P<savepoint>\S+)"
-    r"|(?P<begin>BEGIN)\b\s*(?P<immediate>IMM|EXC)?"
-    r"|(?P<commit>COMMIT|END)\b|(?P<rollback>ROLLBACK)\b"
-    r"|PRAGMA\s+(?!\w+_check)(?P<setting>\w+)\s*(?:=\s*(?P<value>\w+))?\s*$)",
-    re.IGNORECASE,
-)
 
 
 class Connection:
@@ -59,8 +51,8 @@ class Connection:
         self.store.add_function(name, count, function)
 
     def run(self, sql: str, parameters: Iterable[Iterable[Any]]) -> Result:
-        if control := CONTROL.match(sql):
-            return self._control(control)
+        if _is_control(shape := shape_of(sql)):
+            return self._control(shape)
         asked = statement(sql, tuple(moments.relative(each, now()) for each in parameters))
         self._begin(asked.shape.takes_locks)
         _declare(asked.parameters)
@@ -69,19 +61,19 @@ class Connection:
         _declare(result.rows)
         return result
 
-    def _control(self, control: re.Match[str]) -> Result:
-        if control["setting"]:  # made on connecting, whenever the pool chooses to
-            return Result((((control["value"] or "").lower() or 0,),), ("setting",))
-        if control["commit"]:
+    def _control(self, shape: Shape) -> Result:
+        if shape.kind == "setting":  # made on connecting, whenever the pool chooses to
+            value = shape.keywords[3].lower() if shape.says("=") else 0
+            return Result(((value,),), ("setting",))
+        if shape.kind == "commit":
             self.commit()
-        elif control["rollback"]:
+        elif shape.kind == "rollback":
             self.rollback()
-        elif control["begin"]:
-            self._begin(bool(control["immediate"]), immediate=bool(control["immediate"]))
+        elif shape.kind == "begin":
+            self._begin(shape.locks_at_once, immediate=shape.locks_at_once)
         else:
             self._begin(False)
-            verb, name = control["verb"].upper(), control["savepoint"]
-            _raise_if_failed(ask("savepoint", self._transaction, verb, name))
+            _raise_if_failed(ask("savepoint", self._transaction, shape.verb, shape.savepoint))
         return Result()
 
     def _begin(self, writing: bool, immediate: bool = False) -> None:
@@ -132,6 +124,15 @@ class Cursor:
         self._rows = iter([moments.absolute(row, now()) for row in result.rows])
         self.description = [(name, *[None] * 6) for name in result.columns] or None
         self.rowcount, self.lastrowid = result.rowcount, result.lastrowid
+
+
+def _is_control(shape: Shape) -> bool:
+    """A pragma that asks about the data, such as `table_info(orders)`, is run as a read."""
+    if shape.kind != "setting":
+        return shape.kind not in ("read", "write")
+    words = shape.keywords
+    is_plain = len(words) == 2 or (len(words) == 4 and words[2] == "=")
+    return shape.verb == "PRAGMA" and is_plain and not words[1].endswith("_CHECK")
 
 
 def _raise_if_failed(result: Result) -> None:

@@ -1,15 +1,16 @@
 """A database's tables, and the keys that decide which transaction waits for which."""
 
-import re
 import sqlite3
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from sagalab.databases.sql import shape_of
+
 Columns = tuple[str, ...]
 
 SEQUENCES = "sqlite_sequence"
-ACTS_BY_ITSELF = re.compile(r"\bON\s+(DELETE|UPDATE)\s+(CASCADE|SET)|\bINITIALLY\s+DEFERRED", re.I)
+ACTIONS = [f"ON {event} {act}" for event in ("DELETE", "UPDATE") for act in ("CASCADE", "SET")]
 
 
 class Parent(NamedTuple):
@@ -36,7 +37,8 @@ class Schema:
     @cached_property
     def active(self) -> bool:
         """Whether it has triggers, cascades or constraints that wait for the commit."""
-        return bool(self.triggers) or any(map(ACTS_BY_ITSELF.search, self.statements))
+        shapes, phrases = map(shape_of, self.statements), (*ACTIONS, "INITIALLY DEFERRED")
+        return bool(self.triggers) or any(any(map(each.says, phrases)) for each in shapes)
 
     def key_of(self, table: str, row: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(row[self.columns[table].index(name)] for name in self.primary[table])
@@ -50,7 +52,7 @@ def read_schema(file: sqlite3.Connection) -> Schema:
         triggers={name: sql for kind, name, sql in own if kind == "trigger"},
     )
     tables = [name for kind, name, _ in own if kind == "table"]
-    if any("AUTOINCREMENT" in sql.upper() for sql in schema.statements):
+    if any(shape_of(sql).says("AUTOINCREMENT") for sql in schema.statements):
         tables += [name for _, name, _ in listed if name == SEQUENCES]
     for table in tables:
         _read_columns(file, schema, table)

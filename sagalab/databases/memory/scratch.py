@@ -10,6 +10,7 @@ from typing import Any
 from sagalab.databases.memory.schema import SEQUENCES, Schema, read_schema
 from sagalab.databases.memory.statements import Result, Statement, result
 from sagalab.databases.memory.versions import Row, Rows, Version
+from sagalab.databases.sql import Shape
 from sagalab.runtime import moments
 
 ERRORS = (sqlite3.Error, OverflowError)
@@ -78,7 +79,7 @@ class Scratch:
         self.clock[0], shape = now, statement.shape
         given = [moments.absolute(each, now) for each in statement.parameters]
         extra = self.version.schema.columns.get(shape.table, ()) if shape.locks_its_rows else ()
-        sql = _also_selecting(extra, statement.sql)
+        sql = _also_selecting(extra, shape)
         cursor = (
             self.file.execute(sql, *given) if len(given) == 1 else self.file.executemany(sql, given)
         )
@@ -89,7 +90,7 @@ class Scratch:
         unchecked = shape.writes and cursor.rowcount and not (self.active or shape.reshapes)
         if unchecked and self.has_orphans(self._written(statement)):
             raise sqlite3.IntegrityError(BROKEN_FOREIGN_KEY)
-        inserted = cursor.rowcount > 0 and shape.inserts
+        inserted = cursor.rowcount > 0 and shape.verb == "INSERT"
         return result(rows, columns, cursor.rowcount, cursor.lastrowid if inserted else None)
 
     def load(self, version: Version) -> None:
@@ -127,11 +128,11 @@ def _rows(file: sqlite3.Connection, schema: Schema, table: str) -> Rows:
     return tuple(file.execute(f'SELECT {cells} FROM "{table}" NOT INDEXED'))
 
 
-def _also_selecting(columns: tuple[str, ...], sql: str) -> str:
+def _also_selecting(columns: tuple[str, ...], shape: Shape) -> str:
     if not columns:
-        return sql
+        return shape.sql
     extra = "".join(f'"{name}" AS "lab {name}", ' for name in columns)
-    return f"SELECT {extra}{sql.lstrip()[len('SELECT') :]}"
+    return f"SELECT {extra}{''.join(each.source for each in shape.tokens[1:])}"
 
 
 def _tell_the_labs_time(file: sqlite3.Connection, clock: list[float]) -> None:

@@ -1,6 +1,5 @@
 """Which rows a statement touches, and so which locks it claims."""
 
-import re
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -34,15 +33,14 @@ class Watched(Scratch):
         self.locked = []
         with self.acting(statement), suppress(*ERRORS):
             self.execute(statement, now)
-        self._claim_touched(claim, locks_on_conflict="DO UPDATE" in statement.sql.upper())
+        self._claim_touched(claim, locks_on_conflict=shape.says("DO UPDATE"))
         if shape.locks_its_rows and shape.table in schema.columns:
             claim.attempt(shape.table, {})
             for row in self.locked:
                 claim.change(shape.table, row, row if "NO KEY" in shape.locking else None)
         elif shape.locking:
-            claim.tables(
-                schema.columns.keys() & re.findall(r"\w+", statement.sql) or schema.columns
-            )
+            named = [table for table in schema.columns if table.lower() in shape.names]
+            claim.tables(named or schema.columns)
         if shape.writes and not self.active:
             self.version = self.dump(schema)
         return claim

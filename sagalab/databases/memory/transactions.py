@@ -54,7 +54,7 @@ class Transaction:
         shape, version = statement.shape, self.version
         if shape.locks_its_rows and "SKIP LOCKED" in shape.locking:
             version = self._without_locked_rows(shape.table, others)
-        elif shape.inserts and _only_takes_a_number(statement, version):
+        elif shape.verb == "INSERT" and _only_takes_a_number(statement, version):
             # A sequence gives two open transactions different ids. SQLite does that only if it
             # can see the other's rows.
             for other in others:
@@ -111,5 +111,5 @@ class Transaction:
 
 def _only_takes_a_number(insert: Statement, version: Version) -> bool:
     """Whether other transactions' rows can change nothing about this insert but its new id."""
-    reads = version.schema.triggers or "SELECT" in insert.sql.upper()
+    reads = version.schema.triggers or insert.shape.says("SELECT")
     return insert.shape.table in version.schema.numbered and not reads

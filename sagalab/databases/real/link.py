@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from sagalab.databases import sql as statements
 from sagalab.databases.base import Database
+from sagalab.databases.sql import Kind, Shape, shape_of
+from sagalab.databases.wording import words
 from sagalab.faults import Fault, Point, injected
 from sagalab.runtime.execution import Died, alive, ask
 from sagalab.runtime.watch import Actor, Watch, exposed
@@ -20,6 +21,10 @@ class Statement:
     cursor: Any
     run: Action
     locks: bool = False  # the app asked for FOR UPDATE, which SQLite's text does not show
+
+    @property
+    def shape(self) -> Shape:
+        return shape_of(self.sql)
 
 
 class RealDatabase(Database):
@@ -66,8 +71,8 @@ class Link:
         """Roll back, however the transaction began."""
         self.raw.rollback()
 
-    def kind_of(self, sql: str) -> statements.Kind:
-        return statements.kind_of(sql)
+    def kind_of(self, shape: Shape) -> Kind:
+        return shape.kind
 
     def run_statement(self, statement: Statement, writes: bool) -> Any:
         """Run it, waiting for whichever process holds a lock that it needs."""
@@ -92,7 +97,7 @@ class Link:
     def execute(self, statement: Statement) -> Any:
         if not alive():
             raise Died
-        kind = self.kind_of(statement.sql)
+        kind = self.kind_of(statement.shape)
         if kind == "commit":
             return self.commit(statement.run)
         if kind == "rollback":
@@ -100,7 +105,7 @@ class Link:
         if kind == "setting":
             return statement.run()
         if kind in ("begin", "savepoint"):
-            self._track_savepoint(statement.sql)
+            self._track_savepoint(statement.shape)
             self.explicit |= kind == "begin"
             return self.run_control(statement)
         if self.autocommits() and not self.explicit:
@@ -142,7 +147,7 @@ class Link:
             return self._rehearse(statement)
         point = self._point(statement, writes)
         if writes:
-            point = self._committing(statements.subject(statement.sql))
+            point = self._committing(statement.shape.subject)
             point = point._replace(faults=(*point.faults, Fault.OUTAGE))
         fault = self._before(point)
         try:
@@ -167,13 +172,12 @@ class Link:
             self.rollback(self.undo)
 
     def _run(self, statement: Statement, writes: bool) -> Any:
-        result = self.run_statement(statement, writes)
+        result, shape = self.run_statement(statement, writes), statement.shape
         if writes and self.changed_rows(statement):
-            words = statements.words(statement.sql, statement.parameters)
-            self.changes.append((statements.subject(statement.sql), words))
+            self.changes.append((shape.subject, words(shape, statement.parameters)))
         elif not writes and self.database.watch.tells_reads and exposed():
-            locking = statement.locks or "FOR UPDATE" in statement.sql.upper()
-            ask("note", f"read {statements.subject(statement.sql)}{' for update' * locking}")
+            locking = statement.locks or "UPDATE" in shape.locking
+            ask("note", f"read {shape.subject}{' for update' * locking}")
         return result
 
     def _committed(self, fault: Fault | None) -> None:
@@ -196,7 +200,7 @@ class Link:
         return fault
 
     def _point(self, statement: Statement, writes: bool) -> Point:
-        database, table = self.database, statements.subject(statement.sql)
+        database, table = self.database, statement.shape.subject
         if self.begun:
             point = database.after_read if self.has_read else database.statement
         else:
@@ -206,16 +210,14 @@ class Link:
     def _committing(self, tables: str) -> Point:
         return self.database.committing._replace(doing=f"committing to {tables}")
 
-    def _track_savepoint(self, sql: str) -> None:
-        parts = statements.plain(sql).upper().split()
-        verb, name = parts[0], parts[-1]
-        if verb == "SAVEPOINT":
-            self.savepoints[name] = len(self.changes)
-        elif verb == "ROLLBACK":
-            del self.changes[self.savepoints.get(name, 0) :]
+    def _track_savepoint(self, shape: Shape) -> None:
+        if shape.verb == "SAVEPOINT":
+            self.savepoints[shape.savepoint] = len(self.changes)
+        elif shape.verb == "ROLLBACK TO":
+            del self.changes[self.savepoints.get(shape.savepoint, 0) :]
 
     def _told(self) -> str:
-        return "; ".join(dict.fromkeys(words for _, words in self.changes))
+        return "; ".join(dict.fromkeys(told for _, told in self.changes))
 
     def _forget(self) -> None:
         self.begun = self.has_read = False

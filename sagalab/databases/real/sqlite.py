@@ -4,7 +4,6 @@ A transaction really begins only at its first write or locking read. Until then 
 the latest commit. From then on it holds the database's one write lock, and other writers wait.
 """
 
-import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -12,10 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sagalab.databases import sql as statements
 from sagalab.databases.base import ABORTED
 from sagalab.databases.real.link import Action, Link, RealDatabase, Statement
 from sagalab.databases.real.sqlite_clock import follow_the_clock
+from sagalab.databases.sql import Kind, Shape, shape_of
 from sagalab.runtime.execution import alive, ask
 from sagalab.runtime.watch import Actor, Watch, shielded, wrap
 
@@ -101,7 +100,7 @@ class Sqlite(RealDatabase):
         if id(raw) not in self._on_the_clock:
             self._on_the_clock[id(raw)] = raw
             follow_the_clock(raw)
-        if re.match(r"\s*ATTACH\b", sql, re.I):
+        if shape_of(sql).verb == "ATTACH":
             self.watch.cannot_see("an attached SQLite database, which is not put back")
         return sql
 
@@ -134,19 +133,19 @@ class SqliteLink(Link):
     def outage_error(self) -> Exception:
         return sqlite3.OperationalError("the connection to the database was lost")
 
-    def kind_of(self, sql: str) -> statements.Kind:
+    def kind_of(self, shape: Shape) -> Kind:
         """Django asks SQLite what it can do on each new connection, which is no fault point."""
-        return "setting" if sql.startswith("SELECT JSON(") else super().kind_of(sql)
+        return "setting" if shape.sql.startswith("SELECT JSON(") else shape.kind
 
     def run_control(self, statement: Statement) -> Any:
-        if statements.plain(statement.sql).upper().startswith("ROLLBACK"):
+        if statement.shape.verb == "ROLLBACK TO":
             self.spoiled = False
         self._refuse_if_spoiled()
         if self.database.writer is self:
             return statement.run()
-        if statements.kind_of(statement.sql) == "savepoint":
+        if statement.shape.kind == "savepoint":
             self.put_off.append(statement.sql)
-        elif re.search("IMMEDIATE|EXCLUSIVE", statement.sql, re.I):
+        elif statement.shape.locks_at_once:
             self._lock()
         return None
 
