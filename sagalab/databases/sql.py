@@ -8,10 +8,9 @@ import re
 from functools import cached_property, lru_cache
 from typing import ClassVar, Literal, NamedTuple
 
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.dialects.postgres import Postgres
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
 
 Kind = Literal["read", "write", "begin", "commit", "rollback", "savepoint", "setting"]
 
@@ -118,12 +117,15 @@ class Shape:
         if more or not isinstance(select, exp.Select):
             return False
         source, order = select.args.get("from_"), select.args.get("order")
-        inner = select.find_all(exp.Subquery, exp.Exists)
+        tables, inner = select.find_all(exp.Table), select.find_all(exp.Subquery, exp.Exists)
         return (
             bool(source and isinstance(source.this, exp.Table))
             and not any(map(select.args.get, ("joins", "distinct", "group")))
             and not any(each.this.is_int for each in (order.expressions if order else ()))
-            and [each.name for each in select.find_all(exp.Table)].count(self.table) == 1
+            and [each.name for each in tables if not isinstance(each.parent, exp.Lock)].count(
+                self.table
+            )
+            == 1
             and not any(Shape(each.sql(Sagalab)).locking for each in inner)
         )
 

@@ -1,7 +1,8 @@
 """A real SQLite database, made to race as PostgreSQL would under READ COMMITTED.
 
-A transaction really begins only at its first write or locking read. Until then each statement sees
-the latest commit. From then on it holds the database's one write lock, and other writers wait.
+A transaction really begins only at its first write, or locking read that finds a row. Until then
+each statement sees the latest commit. From then on it holds the database's one write lock, and
+other writers wait.
 """
 
 import sqlite3
@@ -151,14 +152,13 @@ class SqliteLink(Link):
 
     def run_statement(self, statement: Statement, writes: bool) -> Any:
         self._refuse_if_spoiled()
-        if (writes or statement.locks) and self.database.writer is not self:
-            self._lock()
+        if self.database.writer is not self:
+            if writes:
+                self._lock()
+            elif statement.locks:
+                self._lock_if_it_finds_a_row(statement)
         self._changes_before = self.raw.total_changes
-        try:
-            return self._unless_locked(statement.run)
-        except Exception:
-            self.spoiled = self.explicit or not self.autocommits()
-            raise
+        return self._attempt(statement)
 
     def run_commit(self, commit: Action) -> Any:
         if self.spoiled:
@@ -196,13 +196,34 @@ class SqliteLink(Link):
         if self.spoiled:
             raise sqlite3.InternalError(ABORTED)
 
+    def _attempt(self, statement: Statement) -> Any:
+        try:
+            return self._unless_locked(statement.run)
+        except Exception:
+            self.spoiled = self.explicit or not self.autocommits()
+            raise
+
+    def _lock_if_it_finds_a_row(self, read: Statement) -> None:
+        """PostgreSQL neither waits nor locks for a row that is not there, so look first."""
+        while self._finds_a_row(read):
+            if not self.database.writer:
+                return self._lock()
+            self._wait_for_the_writer()
+
+    def _finds_a_row(self, read: Statement) -> bool:
+        self._attempt(read)
+        return bool(read.cursor.fetchall())
+
+    def _wait_for_the_writer(self) -> None:
+        ask("note", f"waits for a lock on the {self.database.resource}")
+        if not ask("wait", lambda: not self.database.writer):
+            self._give_up()
+            raise sqlite3.OperationalError("database is locked")
+
     def _lock(self) -> None:
         database = self.database
         while database.writer:
-            ask("note", f"waits for a lock on the {database.resource}")
-            if not ask("wait", lambda: not database.writer):
-                self._give_up()
-                raise sqlite3.OperationalError("database is locked")
+            self._wait_for_the_writer()
         if self.explicit or not self.autocommits():
             database.writer = self
             ask("hold", self, lambda: self.close() if database.writer is self else None)
