@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
-from sagalab.databases import sql as statements
 from sagalab.databases.real import permission, sqlite
 from sagalab.databases.real.link import Action, Link, RealDatabase, Statement
 from sagalab.databases.real.postgres import Postgres, autocommitting, query_on
@@ -83,7 +82,7 @@ class Databases:
                 self.must_own(raw)
         elif not self.processes_run:
             wrote = self.tests_own.get(id(raw), (raw, False))[1]
-            self.tests_own[id(raw)] = raw, wrote or statements.kind_of(statement.sql) == "write"
+            self.tests_own[id(raw)] = raw, wrote or statement.shape.writes
         return statement.run()
 
     def commit(self, raw: Any, commit: Action) -> Any:

@@ -1,14 +1,13 @@
 """A real PostgreSQL database. The server's own locks and isolation level decide every race."""
 
-import re
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any
 
-from sagalab.databases import sql as statements
 from sagalab.databases.real.link import Action, Link, RealDatabase, Statement
 from sagalab.databases.real.postgres_clock import Clock
 from sagalab.databases.real.postgres_copy import Copy, Query
+from sagalab.databases.sql import Kind, Shape
 from sagalab.runtime.execution import alive, ask
 from sagalab.runtime.watch import Actor, Watch, shielded
 
@@ -146,14 +145,13 @@ class PostgresLink(Link):
             if self.raw.info.transaction_status:  # psycopg2 ignores a BEGIN that it did not send
                 query_on(self.raw)("ROLLBACK")
 
-    def kind_of(self, sql: str) -> statements.Kind:
-        kind, functions = super().kind_of(sql), self.database.writing_functions
-        if kind == "read" and functions and functions & set(re.findall(r"\w+", sql.lower())):
+    def kind_of(self, shape: Shape) -> Kind:
+        if shape.kind == "read" and not shape.names.isdisjoint(self.database.writing_functions):
             return "write"
-        return "setting" if sql.startswith("SELECT set_config(") else kind
+        return "setting" if shape.sql.startswith("SELECT set_config(") else shape.kind
 
     def run_statement(self, statement: Statement, writes: bool) -> Any:
-        self.advisory |= bool(re.search(r"advisory_lock", statement.sql, re.I))
+        self.advisory |= any("advisory_lock" in name for name in statement.shape.names)
         return self._among_others(statement.run)
 
     def run_control(self, statement: Statement) -> Any:

@@ -16,7 +16,7 @@ from functools import lru_cache
 from threading import Thread
 
 from sagalab.databases.real.postgres_copy import USERS, Query
-from sagalab.databases.sql import QUOTED
+from sagalab.databases.wording import QUOTED
 from sagalab.runtime.watch import Watch
 
 NOW = re.compile(
