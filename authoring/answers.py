@@ -9,10 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from workshop.course import workspace
+from workshop.course import check, workspace
 from workshop.course.catalogue import Answer, CourseError, Edit, Lesson
-from workshop.course.results import Run
-from workshop.course.runs import run_tests
 from workshop.course.stages import Stage
 
 
@@ -33,12 +31,12 @@ def of(lesson: Lesson) -> Answers:
     return Answers(correct, wrong, fields.get("harmless", {}))
 
 
-def judged(lesson: Lesson, answer: Answer) -> Run:
-    """What `lesson check` would find, up to the first red."""
+def judged(lesson: Lesson, answer: Answer) -> check.Verdict:
+    """What `lesson check` and the lab's button would find, up to the first red."""
     with TemporaryDirectory(prefix="sagashop-") as scratch:
         mine = Stage(lesson, "mine", Path(scratch).resolve())
         write(mine, answer)
-        return run_tests(mine, stop_at_red=True, one_of_many=True)
+        return check.judged(mine, one_of_many=True)
 
 
 def write(mine: Stage, answer: Answer) -> None:

@@ -43,8 +43,9 @@ def mutate(chosen: tuple[Lesson, ...], match: str, only_list: bool, jobs: int | 
 
 
 def fate(lesson: Lesson, mutant: Answer) -> str:
-    run = answers.judged(lesson, mutant)
-    if run.green:
+    judged = answers.judged(lesson, mutant)
+    run = judged.run
+    if judged.is_green:
         return HARMLESS if mutant.name in answers.of(lesson).harmless else SURVIVED
     if does_not_run(run) or (run.broken and not run.blame):
         return NO_ANSWER

@@ -67,11 +67,11 @@ def after(lesson: Lesson) -> Findings:
 def wrong_answer(lesson: Lesson, answer: Answer) -> Findings:
     label = f"wrong answer {answer.name!r}"
     try:
-        run = answers.judged(lesson, answer)
+        judged = answers.judged(lesson, answer)
     except CourseError as error:
         return Findings([f"{label}: {error}"])
-    found = _ran(run, label)
-    if run.green:
+    found = _ran(run := judged.run, label)
+    if judged.is_green:
         found.problems.append(f"{label}: every test passes, so none catches it")
     elif does_not_run(run):
         found.problems.append(f"{label}: is red only because it does not run: {_told(lesson, run)}")
@@ -83,10 +83,10 @@ def wrong_answer(lesson: Lesson, answer: Answer) -> Findings:
 def correct_answer(lesson: Lesson, answer: Answer) -> Findings:
     label = f"correct answer {answer.name!r}"
     try:
-        run = answers.judged(lesson, answer)
+        judged = answers.judged(lesson, answer)
     except CourseError as error:
         return Findings([f"{label}: {error}"])
-    found = _ran(run, label)
+    found = _ran(run := judged.run, label)
     if run.failed or run.breach:
         found.problems.append(f"{label}: is red: {_told(lesson, run)}")
     return found

@@ -25,7 +25,7 @@ class Verdict(NamedTuple):
 
     reason: Literal["green", "does not run", "a test", "a history", "not checked"]
     text: str
-    run: Run | None = None  # None if the code is not even Python
+    run: Run
 
     @property
     def is_green(self) -> bool:
@@ -68,8 +68,9 @@ def judged(
     files = [mine.swaps()[path] for path in lesson.files]
     used = set(mine.swaps().values()) & set(modules_in(mine.work / lesson.id).values())
     if blame := next(filter(None, map(_syntax_error, sorted(used))), None):
-        return Verdict("does not run", verdict.broken(lesson, blame.error, blame))
-    run = run_tests(mine, progress=show, stop_at_red=one_of_many, one_of_many=one_of_many)
+        run = Run([], blame.error, blame, "")
+    else:
+        run = run_tests(mine, progress=show, stop_at_red=one_of_many, one_of_many=one_of_many)
     if run.broken:
         text = verdict.broken(lesson, run.broken, run.blame, run.output)
         return Verdict("does not run", text, run)

@@ -11,6 +11,7 @@ from app import catalogue
 from steps.clock import now
 from steps.inventory import restock, shelf
 from workshop import flags
+from workshop.course import check, stages
 from workshop.demos import traps
 from workshop.demos.catalogue import Demonstration
 from workshop.demos.shop import NEVER_REACHED, SKU, CannotGoOn, LiveShop
@@ -32,6 +33,8 @@ class Run:
     stopped_by: str = ""  # why there is no verdict
     errors: list[str] = field(default_factory=list)  # what the learner's code raised
     older_damage: bool = False  # the books did not balance when it began
+    checking: bool = False
+    verdict: check.Verdict | None = None  # of `lesson check`, if this is the learner's own code
 
     def start(self) -> None:
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -64,6 +67,13 @@ class Run:
         if shop.raised.starting_with(traps.ARMED) and not damage:
             raise CannotGoOn(NEVER_REACHED)
         self.damage, self.older_damage = damage, bool(books.findings)
+        if not damage and (stage := stages.active()) and stage.name == "mine":
+            self.checking = True  # one failure survived says little of the next
+            self.verdict = check.judged(stage, self._stop_if_asked)
+
+    def _stop_if_asked(self) -> None:
+        if self.shop.interruption:
+            raise CannotGoOn(self.shop.interruption)
 
 
 def why_not(app: Flask) -> str | None:

@@ -24,6 +24,7 @@ ARMED = "demo.armed."  # a trap that no process has come to yet
 PAUSED = "demo.paused."  # a process is waiting there. It holds "task" or "request".
 ERRORS = "demo.errors"  # what the learner's code has raised
 
+EXPECTED_FROM = ("steps", "celery", "kombu", "redis")
 FAIL, LOSE_REPLY = "fail", "lose-reply"
 CUSTOMER = "customer"  # the name of each thread that sends a request for a script
 
@@ -77,12 +78,18 @@ def _before_a_statement(_: object, _cursor: object, sql: str, values: Any, *_res
         raise OperationalError(sql, None, ConnectionError("the orders database did not answer"))
 
 
+def _is_expected(error: BaseException) -> bool:
+    """A step's own answer, such as a refusal, or an outage such as a script causes."""
+    library = type(error).__module__.partition(".")[0]
+    return library in EXPECTED_FROM or isinstance(error, ConnectionError | OperationalError)
+
+
 class LearnersErrors(logging.Handler):
     """Flask and Celery only log an error, so a misspelt name would look like a lost message."""
 
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info and record.exc_info[1]
-        if error and type(error).__module__ == "builtins" and RUNNING in Flags.inherited():
+        if error and not _is_expected(error) and RUNNING in Flags.inherited():
             work = work_folder()
             if mistakes.place_of(error, work):
                 Flags.inherited().write(ERRORS, mistakes.describe(error, work))

@@ -10,6 +10,7 @@ from tasks.services import SERVICES
 from workshop.course import stages
 from workshop.course.catalogue import CourseError, Lesson, find, numbered
 from workshop.course.stages import Stage
+from workshop.lab import histories
 from workshop.lab.scenarios import SCENARIOS as EXPLORED
 from workshop.pages.stories import STORIES
 from workshop.pages.subprocesses import simulated, two_phase_commit_and_saga
@@ -57,6 +58,8 @@ def page() -> str:
         scenario, slash, steps = schedule.partition("/")
         fault = slash + steps
     scenarios = SCENARIOS | {name: story.label for name, story in STORIES.items()}
+    if histories.is_a_history(scenario):
+        scenarios[scenario] = "A generated history"
     if scenario not in scenarios:
         raise Problem(422, "scenario", f"choose one of {', '.join(scenarios)}")
     names = "before", _right_side(lesson)

@@ -32,10 +32,13 @@ def history(events: Sequence[str]) -> ShopScenario:
     )
 
 
+def is_a_history(name: str) -> bool:
+    return all(word in EVENTS for word in name.split("+"))
+
+
 def events_of(scenario: Scenario[Shop]) -> list[str]:
     """A scenario from the list has none."""
-    words = scenario.name.split("+")
-    return words if all(word in EVENTS for word in words) else []
+    return scenario.name.split("+") if is_a_history(scenario.name) else []
 
 
 def audit_for(scenario: Scenario[Shop]) -> sagalab.Audit[Shop]:
