@@ -7,7 +7,6 @@ from concurrent.futures import Executor
 from typing import Any
 
 from authoring.verify.findings import Findings
-from workshop.course import texts
 from workshop.course.catalogue import IN_CLONE, LESSONS, ROOT, Lesson, lessons, numbered
 from workshop.course.stages import Stage, environment, python
 
@@ -15,9 +14,9 @@ INDEX = LESSONS / "README.md"
 NOTES_HEAD = """\
 # Teaching notes
 
-For each lesson: the question to put to the class, its answer, and the mistakes to look out for.
-`python run.py lesson verify --write` generates this page from each lesson's `README.md` and
-`lesson.toml`, so edit those.
+For each lesson: the answer to the question that you put to the class, what to discuss afterwards,
+and what to cut if time is short. `python run.py lesson verify --write` generates this page from
+each `lesson.toml`, which also lists the common mistakes under `[[wrong]]`.
 """
 
 
@@ -69,19 +68,12 @@ def _lesson_table() -> str:
 
 def _notes(lesson: Lesson) -> str:
     folder, teaching = _folder(lesson, "../lessons/"), lesson.teaching
-    question = texts.LINK.sub(r"\1", texts.section(lesson, "Predict"))
+    said = {key: str(value).strip() for key, value in teaching.items()}
     parts = [
         f"## {_name(lesson)}",
-        f"{teaching.get('minutes')} minutes. [Lesson]({folder}/README.md), "
-        f"[solution]({folder}/solution.diff).",
-        f"**Ask.** {question}",
-        *(
-            f"**{heading}.** {str(teaching.get(key, '')).strip()}"
-            for heading, key in (("Answer", "answer"), ("Debrief", "debrief"))
-        ),
-        "**Wrong answers that the tests catch:**",
-        "\n".join(f"- {answer.name}" for answer in lesson.wrong),
-        f"**If time is short.** {str(teaching.get('cut', '')).strip()}",
+        f"{said.get('minutes')} minutes: [question]({folder}/README.md#predict), "
+        f"[solution]({folder}/solution.diff), [mistakes]({folder}/lesson.toml).",
+        "\n".join(f"- **{key.title()}.** {said.get(key)}" for key in ("answer", "debrief", "cut")),
     ]
     return "\n\n".join(parts) + "\n"
 

@@ -110,3 +110,18 @@ def test_a_shop_that_does_nothing_is_not_called_safe(run, answer, code, told):
     assert explored.returncode == 1
     for words in told:
         assert words in explored.stdout + explored.stderr
+
+
+def test_a_generated_history_is_shortened_replays_and_is_the_same_each_time(run, tmp_path):
+    (cursor,) = (each for each in answers.of(find("5")).wrong if "highest id" in each.name)
+    answers.write(Stage(find("5"), "mine", tmp_path / "work"), cursor)
+
+    first, second = (run("lesson", "check", "5") for _ in range(2))
+
+    lines = first.stdout.splitlines()
+    _, *command = shlex.split(lines[lines.index("Replay it:") + 1])
+    replayed = run(*command)
+
+    assert (first.returncode, first.stdout) == (1, second.stdout)
+    assert [event.partition(":")[0] for event in command[-1].split("+")] == ["overtake", "buy"]
+    assert (replayed.returncode, "is still pending" in replayed.stdout) == (1, True)

@@ -42,7 +42,7 @@ def test_what_verify_wrote_passes_verify(pristine):
     assert "| [01. Quantity](01_quantity/README.md) | core | the sum \\| is wrong |" in (
         pristine.read("lessons/README.md")
     )
-    assert "What will it cost?" in pristine.read("docs/teaching-notes.md")
+    assert "01_quantity/README.md#predict" in pristine.read("docs/teaching-notes.md")
 
 
 def test_a_solved_starter_is_rejected(toy):
