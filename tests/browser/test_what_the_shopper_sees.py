@@ -124,17 +124,20 @@ def test_a_sold_out_order_keeps_the_reason_that_it_had(site, page):
 
 
 def test_nothing_covers_the_email_field_on_a_phone(page):
-    page.set_viewport_size(PHONE)
+    page.set_viewport_size(PHONE | {"height": 500})  # the keyboard takes the rest
     fill_cart(page, "MUG")
 
     on_top = page.get_by_label("E-mail address").evaluate("""(field) => {
-        field.scrollIntoView({block: "end"});
-        scrollBy(0, 20);
-        const {x, y, width, height} = field.getBoundingClientRect();
-        return document.elementFromPoint(x + width / 2, y + height / 2).localName;
+        const seen = new Set();
+        for (let top = 0; top < document.body.scrollHeight; top += 10) {
+            scrollTo(0, top);
+            const {x, y, width, height} = field.getBoundingClientRect();
+            seen.add(document.elementFromPoint(x + width / 2, y + height / 2)?.localName);
+        }
+        return [...seen].filter(Boolean);
     }""")
 
-    assert on_top == "input"
+    assert on_top == ["input"], "at some scroll position, another element is on top"
 
 
 def test_the_page_updates_while_the_order_number_is_selected(site, page):
