@@ -13,7 +13,7 @@ def place_order(request: OrderRequest, key: str) -> Placed:
             return Placed(order=first_reply, replayed=True)
         order = book.create(session, request, key)
         saga.start(session, order.id)
-        outbox.send(session, order.id, checkout(book.snapshot(order)))
+        outbox.send(session, order.id, checkout(book.snapshot(order, is_new=True)))
         reply = book.reply(order)
         keys.store(session, request, key, reply)
     return Placed(order=reply)

@@ -7,7 +7,7 @@ from app.routes import BASIC_ROUTES
 from app.sandbox import bank, dashboard
 from app.webhooks import endpoint
 from steps.context import Timing
-from tasks import chain, compensation, expiry, outbox, purge, refunds, sweep
+from tasks import chain, compensation, expiry, outbox, purge, refunds, review, sweep
 
 BLUEPRINTS = [
     *BASIC_ROUTES,
@@ -18,7 +18,7 @@ BLUEPRINTS = [
     refunds_pages.blueprint,
     dashboard.blueprint,
 ]
-TASK_MODULES = [chain, compensation, expiry, outbox, purge, refunds, sweep]
+TASK_MODULES = [chain, compensation, expiry, outbox, purge, refunds, review, sweep]
 
 
 def beat_jobs(timing: Timing) -> dict[str, float]:
@@ -28,4 +28,5 @@ def beat_jobs(timing: Timing) -> dict[str, float]:
         "orders.purge": 60,
         "orders.sweep": timing.sweep_interval_s,
         "inventory.expire_holds": timing.sweep_interval_s,
+        "payments.review_account": 15 * 60,
     }

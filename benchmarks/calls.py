@@ -42,7 +42,7 @@ def accept(request: OrderRequest, key: str) -> OrderSnapshot:
     with orders.begin() as session:
         order = book.create(session, request, key)
         saga.start(session, order.id)
-    return book.snapshot(order)
+    return book.snapshot(order, is_new=True)
 
 
 def approve(order: OrderSnapshot) -> None:

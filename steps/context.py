@@ -24,6 +24,11 @@ class Timing(BaseModel):
     key_retention_days: float = Field(30, gt=0, le=3650)
     publish_after_commit: bool = True
 
+    @property
+    def deadline_s(self) -> float:
+        """How long an order has. It cannot outlast its hold, so it is the shorter of the two."""
+        return min(self.hold_s, self.saga_timeout_s)
+
 
 timing = cast(Timing, LocalProxy(lambda: current_app.extensions["settings"]))
 provider = cast(Provider, LocalProxy(lambda: current_app.extensions["provider"]))

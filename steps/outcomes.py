@@ -14,6 +14,8 @@ class Reason(StrEnum):
 
     OUT_OF_STOCK = "out_of_stock"  # fewer were available than were ordered
     CARD_DECLINED = "card_declined"  # the provider would not authorize or capture
+    AMOUNT_REFUSED = "amount_refused"  # the provider takes no payment so small, or so large
+    NOT_PAID_IN_FULL = "not_paid_in_full"  # staff captured only a part, or refunded it all
     TIMED_OUT = "timed_out"  # the order could not be finished in time
     CUSTOMER_CANCELLED = "customer_cancelled"  # the customer asked before the payment was approved
 

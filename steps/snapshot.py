@@ -1,5 +1,6 @@
 """What the steps are told. It travels in messages, so only ever add to it."""
 
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
@@ -20,12 +21,15 @@ class OrderSnapshot(Message, frozen=True):
     payment_method: str
     resent: bool = False  # sent again because an earlier message got nowhere
     return_url: str | None = None  # the order's page, to which a bank sends the customer back
+    placed_at: datetime | None = None
+    is_new: bool = False  # it comes straight from the request, and was never read from a database
 
 
 class RefundSnapshot(Message, frozen=True):
     id: str
     amount_cents: int
     restock: dict[str, int]  # by SKU
+    known: list[str] | None = None  # the ids of all the order's refunds, when this was sent
 
 
 class Statement(Message, frozen=True):

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from steps.clock import from_now, now
 from steps.context import timing
 from steps.orders import book
-from steps.orders.models import Order, Refund, StatementDue, orders
+from steps.orders.models import Order, Refund, RefundState, StatementDue, orders
 from steps.snapshot import OrderSnapshot
 from tasks import outbox
 from tasks.refunds import message_for, read_statement
@@ -17,6 +17,7 @@ from tasks.refunds import message_for, read_statement
 Row = TypeVar("Row", Refund, StatementDue)
 
 MAX_DOUBLINGS = 2
+PENDING_DOUBLINGS = 10  # it may take weeks, and a webhook or the review tells when it ends
 
 
 def resend_stalled(limit: int) -> None:
@@ -31,5 +32,7 @@ def _stalled(session: Session, table: type[Row], limit: int) -> Iterator[tuple[R
     stalled = select(table).where(table.due_at <= now()).order_by(table.due_at).limit(limit)
     for row in session.scalars(stalled.with_for_update(skip_locked=True)).all():
         row.resends += 1
-        row.due_at = from_now(timing.resend_after_s * 2 ** min(row.resends, MAX_DOUBLINGS))
+        is_pending = isinstance(row, Refund) and row.state is RefundState.PENDING
+        doublings = min(row.resends, PENDING_DOUBLINGS if is_pending else MAX_DOUBLINGS)
+        row.due_at = from_now(timing.resend_after_s * 2**doublings)
         yield row, book.snapshot(session.get_one(Order, row.order_id), resent=True)

@@ -4,19 +4,19 @@ Its first step is its pivot, so it has nothing to undo. A refund that fails goes
 """
 
 from secrets import token_hex
-from typing import Any
+from typing import Any, cast
 
 from celery import chain
 from celery.canvas import Signature
-from sqlalchemy import delete
-from sqlalchemy.orm import Session
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session, object_session
 
 from steps.clock import from_now
 from steps.context import timing
 from steps.inventory import returns
 from steps.money import dollars
 from steps.orders import refund_debts, refund_mail, refund_states
-from steps.orders.models import Order, Refund, RefundState, StatementDue, orders
+from steps.orders.models import Order, Origin, Refund, RefundState, StatementDue, orders
 from steps.outcomes import PermanentError
 from steps.payments import statements
 from steps.snapshot import OrderSnapshot, RefundSnapshot, Statement
@@ -28,7 +28,7 @@ def message_for(row: Refund, order: OrderSnapshot) -> Signature[Any]:
     """What moves an unfinished refund on. It can safely be sent twice."""
     refund = _snapshot(row)
     if row.state is RefundState.REQUESTED:
-        return pay_refund.si(order, refund)
+        return pay_refund.si(order, refund.model_copy(update={"known": _known(row)}))
     if not row.paid_at:
         return read_statement.si(order, None)
     mail = send_refund_mail.si(order, refund)
@@ -58,6 +58,8 @@ def record_statement(order: OrderSnapshot, statement: Statement, due_id: str | N
         for refund in refund_states.record_refunds(session, order.id, statement):
             if refund.paid_at:  # the customer is told that it was paid, or that it came back
                 outbox.send(session, order.id, message_for(refund, order))
+            if refund.origin is Origin.DUPLICATE and refund.state is RefundState.SUCCEEDED:
+                dead_letters.alerts.error("order %s had a refund paid twice", order.id)
             if refund.state is RefundState.FAILED:
                 cause = f"the refund of {dollars(refund.amount_cents)} failed: {refund.failure}"
                 letter = refund_failed.si(order, cause, _snapshot(refund))
@@ -86,6 +88,11 @@ def refund_failed(order: OrderSnapshot, cause: str, refund: RefundSnapshot | Non
 
 def _snapshot(row: Refund) -> RefundSnapshot:
     return RefundSnapshot(id=row.id, amount_cents=row.amount_cents, restock=row.restock)
+
+
+def _known(row: Refund) -> list[str]:
+    ids = select(Refund.id).filter_by(order_id=row.order_id).order_by(Refund.id)
+    return list(cast(Session, object_session(row)).scalars(ids))
 
 
 def _close_what_is_paid_off(session: Session, order_id: str) -> None:

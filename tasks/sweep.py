@@ -3,6 +3,8 @@
 The chain is the fast path. The saga row and this job are the guarantee.
 """
 
+from datetime import datetime, timedelta
+
 from sqlalchemy import select
 
 from steps.clock import from_now, now
@@ -45,6 +47,13 @@ def _resend_stalled(limit: int) -> None:
             if saga.deadline <= now():
                 alerts.error("order %s is past its deadline in %s", saga.order_id, saga.state)
             saga.resends += 1
-            saga.due_at = from_now(timing.resend_after_s * 2 ** min(saga.resends, MAX_DOUBLINGS))
+            saga.due_at = _next_resend(saga)
             order = book.snapshot(session.get_one(Order, saga.order_id), resent=True)
             outbox.send(session, order.id, *messages_for(saga.state, order))
+
+
+def _next_resend(saga: Saga) -> datetime:
+    """One falls just before the deadline, for a customer who has passed the bank unannounced."""
+    usual = from_now(timing.resend_after_s * 2 ** min(saga.resends, MAX_DOUBLINGS))
+    last_call = saga.deadline - timedelta(seconds=2 * timing.sweep_interval_s)
+    return last_call if saga.state is State.STARTED and now() < last_call < usual else usual

@@ -29,7 +29,14 @@ def by_time(list_them):
     return staticmethod(list_between)
 
 
-def confirm_with_a_way_back(id, return_url=None):
+def set_card(id, payment_method):
+    PaymentMethod._api_retrieve(payment_method)  # 404 if there is no such card
+    PaymentIntent._api_update(id, payment_method=payment_method)
+
+
+def confirm_with_a_way_back(id, payment_method, return_url=None):
+    if PaymentIntent._api_retrieve(id).status == "requires_payment_method":
+        set_card(id, payment_method)
     intent = confirm(id)
     if intent.next_action and return_url:
         page = {"url": f"https://hooks.stripe.invalid/{id}", "return_url": return_url}

@@ -39,6 +39,8 @@ class Entry:
 REFUSALS: dict[str, str] = {
     Reason.OUT_OF_STOCK: "Not enough in stock",
     Reason.CARD_DECLINED: "The card was declined",
+    Reason.AMOUNT_REFUSED: "The provider refused the amount",
+    Reason.NOT_PAID_IN_FULL: "The full price was not kept",
     Reason.TIMED_OUT: "Time ran out",
     Reason.CUSTOMER_CANCELLED: "The customer asked to cancel",
 }

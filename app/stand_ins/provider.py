@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from secrets import token_hex
+from typing import ClassVar
 from urllib.parse import urljoin
 
 from sqlalchemy import select
@@ -33,7 +34,7 @@ Work = Callable[[Session], LedgerRow]
 @dataclass
 class SandboxProvider:
     slow_s: float  # how long a slow card takes
-    amounts: range = range(50, 100_000_000)  # in cents, as at Stripe
+    amounts: ClassVar[range] = range(50, 100_000_000)  # in cents, as at Stripe
 
     def accepts(self, payment_method: str) -> bool:
         return payment_method in CARDS

@@ -19,6 +19,10 @@ def why_cancelled(records: Records) -> str:
         case Reason.CARD_DECLINED:
             code = records.payment.decline_code if records.payment else None
             return f"Your card was declined{DECLINES.get(code or '', '')}."
+        case Reason.AMOUNT_REFUSED:
+            return "Our payment provider does not take this amount in one payment."
+        case Reason.NOT_PAID_IN_FULL:
+            return "It was not paid in full, through no fault of your card."
         case Reason.TIMED_OUT:
             return "We could not finish it in time."
         case Reason.CUSTOMER_CANCELLED if records.cancelled_by_operator:

@@ -57,7 +57,7 @@ def cancel(session: Session, order_id: str, reason: Reason | None) -> None:
     _finish(session, order_id, OrderStatus.CANCELLED, reason)
 
 
-def snapshot(order: Order, resent: bool = False) -> OrderSnapshot:
+def snapshot(order: Order, resent: bool = False, is_new: bool = False) -> OrderSnapshot:
     """The order as the steps see it."""
     return OrderSnapshot(
         id=order.id,
@@ -65,6 +65,8 @@ def snapshot(order: Order, resent: bool = False) -> OrderSnapshot:
         total_cents=order.total_cents,
         payment_method=order.payment_method,
         resent=resent,
+        placed_at=order.created_at,
+        is_new=is_new,
         return_url=order.site and f"{order.site}orders/{order.id}",
     )
 

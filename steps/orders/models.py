@@ -11,6 +11,7 @@ from steps import tables
 from steps.choices import choices
 from steps.clock import now
 from steps.database import Database
+from steps.orders.stored import StoredMessage
 from steps.outcomes import Reason
 from steps.provider import DisputeStatus
 
@@ -84,7 +85,7 @@ class Order(Base):
     mailed_at: Mapped[datetime | None]  # when the mail server accepted the confirmation
     site: Mapped[str | None]  # the shop's address, as the customer reached it
     refunded_cents: Mapped[int] = mapped_column(default=0, server_default="0")  # has succeeded
-    disputed_cents: Mapped[int] = mapped_column(default=0, server_default="0")  # open, or lost
+    disputed_cents: Mapped[int] = mapped_column(default=0, server_default="0")  # withheld
     lines: Mapped[list["Line"]] = relationship(order_by="Line.sku", lazy="selectin")
 
     @property
@@ -156,6 +157,7 @@ class Dispute(Base):
     order_id: Mapped[str] = mapped_column(index=True)
     amount_cents: Mapped[int]
     status: Mapped[DisputeStatus]
+    refundable: Mapped[bool | None]  # null until the provider has been asked
 
 
 class StatementDue(Base):
@@ -183,7 +185,7 @@ class OutboxRow(Base):
     aggregatetype: Mapped[str] = mapped_column(default="order")
     order_id: Mapped[str] = mapped_column("aggregateid", index=True)
     type: Mapped[str] = mapped_column(default="celery.signature")
-    payload: Mapped[dict[str, Any]]
+    payload: Mapped[dict[str, Any]] = mapped_column(StoredMessage)
     traceparent: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
     sent_at: Mapped[datetime | None]

@@ -36,9 +36,11 @@ def accept(session: Session, order: Order, request: RefundRequest, key: str) -> 
     refund_id, asked = _digest(order.id, key), _digest(request.amount_cents, request.quantities)
     left = cents_left(session, order.id)  # first, so that a repeat of the key also waits its turn
     if first := session.get(Refund, refund_id):
-        if first.fingerprint != asked:
+        if not _is_repeat(first, request, asked):
             raise BadOrder("Idempotency-Key", "it was already used for a different refund")
         return first, False
+    if order.disputed_cents:  # the provider refunds no part of it, however little is disputed
+        raise Conflict("order", "its payment is disputed, and the provider will not refund it")
     refund = Refund(id=refund_id, order_id=order.id, fingerprint=asked, restock=request.quantities)
     refund.amount_cents = _amount(request.amount_cents, left)
     refund.state, refund.due_at = RefundState.REQUESTED, from_now(timing.resend_after_s)
@@ -54,6 +56,12 @@ def units_left(session: Session, order: Order) -> dict[str, int]:
         if refund.paid_at or refund.state is not RefundState.FAILED:
             left = {sku: units - refund.restock.get(sku, 0) for sku, units in left.items()}
     return left
+
+
+def _is_repeat(first: Refund, request: RefundRequest, asked: str) -> bool:
+    if first.fingerprint is None:  # a restore lost its request, and it was read from the provider
+        return request.amount_cents in (None, first.amount_cents)
+    return first.fingerprint == asked
 
 
 def _amount(wanted: int | None, left: int) -> int:

@@ -20,7 +20,7 @@ from steps.outcomes import Reason, Undone
 
 
 def start(session: Session, order_id: str) -> None:
-    deadline, due_at = from_now(timing.saga_timeout_s), from_now(timing.resend_after_s)
+    deadline, due_at = from_now(timing.deadline_s), from_now(timing.resend_after_s)
     session.add(Saga(order_id=order_id, deadline=deadline, due_at=due_at))
 
 

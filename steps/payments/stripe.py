@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
-from hashlib import sha256
 from itertools import count
 from typing import Any
 
@@ -18,10 +17,34 @@ import stripe
 
 from steps.payments.stripe_list import PaymentList
 from steps.payments.stripe_objects import ORDER_ID, REFUND_ID, dispute_of, payment_of, refund_of
-from steps.provider import PAGE, Dispute, Payment, Refund, Rejected, Status, TooMany, Unclear
+from steps.provider import (
+    PAGE,
+    BadAmount,
+    Dispute,
+    Payment,
+    Refund,
+    Rejected,
+    Status,
+    TooMany,
+    Unclear,
+)
 
 API_VERSION = "2026-12-16.endive"  # pinned, so that a newer client changes nothing on the wire
-UNUSABLE_CARD = ("payment_method_unexpected_state", "payment_intent_incompatible_payment_method")
+# The codes of refusals that no retry can change.
+BAD_AMOUNT = (
+    "amount_too_small",
+    "amount_too_large",
+    "charge_exceeds_transaction_limit",
+    "invalid_charge_amount",
+)
+UNUSABLE_CARD = (
+    "payment_intent_incompatible_payment_method",
+    "payment_method_currency_mismatch",
+    "payment_method_customer_decline",
+    "payment_method_provider_decline",
+    "payment_method_unexpected_state",
+    "payment_method_unsupported_type",
+)
 
 alerts = logging.getLogger("sagashop.alerts")
 
@@ -68,12 +91,9 @@ class StripeProvider:
         key: str | None = None,
         return_url: str | None = None,
     ) -> Payment:
-        intents = self._api.payment_intents
-        card_key = key and sha256(f"card {key}".encode()).hexdigest()  # a key serves one call
+        fields: Any = {"payment_method": payment_method, "return_url": return_url}
         with self._allowed_in(payment_id, Status.NEW):
-            intents.update(payment_id, {"payment_method": payment_method}, _options(card_key))
-            way_back: Any = {"return_url": return_url} if return_url else None
-            intent = intents.confirm(payment_id, way_back, _options(key))
+            intent = self._api.payment_intents.confirm(payment_id, fields, _options(key))
         return _reached(intent, Status.AUTHORIZED, Status.REQUIRES_ACTION)
 
     def capture(self, payment_id: str, key: str | None = None) -> Payment:
@@ -167,6 +187,8 @@ def _errors() -> Iterator[None]:
     except (stripe.CardError, stripe.IdempotencyError) as error:
         raise Rejected(str(error)) from None
     except stripe.InvalidRequestError as error:
+        if error.code in BAD_AMOUNT:
+            raise BadAmount(str(error)) from None
         raise (Rejected if _is_definite(error) else Invalid)(str(error)) from None
     except stripe.StripeError as error:
         raise Unclear(f"Stripe gave {error.http_status or 'no answer'}: {error}") from None
@@ -177,8 +199,9 @@ def _is_definite(error: stripe.InvalidRequestError) -> bool:
     text = str(error)
     if error.http_status == 404:
         return "Unrecognized request URL" not in text  # that one is a wrong address in our settings
-    used_up = "previously used" in text  # Stripe has no code for a card's id that is used twice
-    return used_up or error.code in ("resource_missing", *UNUSABLE_CARD)
+    if error.code is None:  # as for a card's id that is used twice, or belongs to a Customer
+        return error.param == "payment_method" or "previously used" in text
+    return error.code in ("resource_missing", *UNUSABLE_CARD)
 
 
 def _options(key: str | None) -> stripe.RequestOptions:

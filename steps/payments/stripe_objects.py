@@ -22,11 +22,15 @@ REFUND_ENDS = {
     "failed": RefundStatus.FAILED,
     "canceled": RefundStatus.FAILED,
 }
-DISPUTE_ENDS = {
-    "lost": DisputeStatus.LOST,
-    "won": DisputeStatus.WON,
+DISPUTES = {
+    "warning_needs_response": DisputeStatus.INQUIRY,
+    "warning_under_review": DisputeStatus.INQUIRY,
     "warning_closed": DisputeStatus.WON,  # an inquiry that never became a chargeback
-    "prevented": DisputeStatus.WON,
+    "prevented": DisputeStatus.PREVENTED,
+    "lost": DisputeStatus.LOST,
+    "appeal_needs_response": DisputeStatus.LOST,
+    "appeal_under_review": DisputeStatus.LOST,
+    "won": DisputeStatus.WON,
 }
 
 
@@ -54,4 +58,5 @@ def refund_of(refund: stripe.Refund) -> Refund:
 
 
 def dispute_of(dispute: stripe.Dispute) -> Dispute:
-    return Dispute(dispute.id, dispute.amount, DISPUTE_ENDS.get(dispute.status, DisputeStatus.OPEN))
+    status = DISPUTES.get(dispute.status, DisputeStatus.OPEN)
+    return Dispute(dispute.id, dispute.amount, status, dispute.is_charge_refundable)

@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from steps.inventory import stock
+from steps.inventory.models import inventory
 from steps.payments import card
 from steps.provider import Rejected, Status, Unclear
 from steps.snapshot import OrderSnapshot
@@ -63,7 +65,7 @@ def test_a_bad_api_key_leaves_the_order_pending_and_raises_an_alert(stripe, open
 def test_a_400_that_the_payment_does_not_explain_is_no_decline(stripe):
     ready, refusal = intent("requires_confirmation"), error(400, code="testmode_charges_only")
     with pytest.raises(Unclear):
-        adapter(stripe, ready, refusal, ready).confirm("pi_1", "pm_card_visa")
+        adapter(stripe, refusal, ready).confirm("pi_1", "pm_card_visa")
     with pytest.raises(Unclear):
         adapter(stripe, refusal, intent("requires_capture")).capture("pi_1")
 
@@ -75,12 +77,14 @@ def test_a_400_that_the_payment_does_not_explain_is_no_decline(stripe):
         error(400, code="resource_missing", param="payment_method"),
         error(400, code="payment_method_unexpected_state"),
         error(400, code="payment_intent_incompatible_payment_method"),
+        error(400, code="payment_method_currency_mismatch"),
+        error(400, code="payment_method_unsupported_type"),
+        error(400, message="It belongs to a Customer.", param="payment_method"),
     ],
 )
 def test_a_card_that_cannot_be_used_is_a_definite_no(stripe, refusal):
-    for answers in ([refusal], [intent("requires_confirmation"), refusal]):
-        with pytest.raises(Rejected):
-            adapter(stripe, *answers).confirm("pi_1", "pm_used")
+    with pytest.raises(Rejected):
+        adapter(stripe, refusal).confirm("pi_1", "pm_used")
 
 
 def test_a_404_from_a_wrong_address_does_not_mean_that_the_payment_is_gone(stripe):
@@ -108,7 +112,7 @@ def test_our_own_mistake_while_setting_the_card_raises_an_alert_and_declines_nob
     stripe, open_store, caplog, mistake
 ):
     new = intent("requires_payment_method")
-    stripe.answers = [new, mistake, new]
+    stripe.answers = [page(), new, mistake, new]
     store = open_store(stripe_key=KEY, stripe_url=stripe.url)
     with store.app.app_context(), pytest.raises(Unclear):
         card.authorize(OrderSnapshot(id="1", quantities={}, total_cents=50, payment_method="pm_1"))
@@ -134,7 +138,7 @@ def test_every_parameter_exists_in_the_api_version_that_the_client_was_made_for(
     provider.find("order1", datetime.now(UTC), datetime.now(UTC))
     list(provider.ledger(datetime.now(UTC)))
 
-    calls = "Create", "Update", "Confirm", "Retrieve", "List", "List"
+    calls = "Create", "Confirm", "Retrieve", "List", "List"
     for call, request in zip(calls, stripe.requests, strict=True):
         known = getattr(params, f"PaymentIntent{call}Params").__annotations__
         assert {name.partition("[")[0] for name in request.fields} <= known.keys()
@@ -148,8 +152,11 @@ def test_an_authorization_that_has_lapsed_is_a_definite_no(stripe):
 
 
 def test_a_challenge_with_no_page_to_go_to_is_declined_and_its_payment_closed(stripe, open_store):
-    opening = [intent("requires_payment_method"), intent("requires_confirmation")]
-    stripe.answers = [*opening, *[intent("requires_action")] * 3, intent("canceled")]
+    stripe.answers = [
+        intent("requires_payment_method"),
+        *[intent("requires_action")] * 3,
+        intent("canceled"),
+    ]
     store = open_store(stripe_key=KEY, stripe_url=stripe.url)
     order = store.buy("pm_card_threeDSecure2Required")
 
@@ -182,10 +189,8 @@ def test_a_key_is_sent_again_as_it_was_and_no_key_means_a_new_attempt(stripe):
         provider.confirm("pi_1", "pm_card_visa", key)
 
     keys = [request.headers["Idempotency-Key"] for request in stripe.requests]
-    assert keys[:2] == keys[2:4]
-    assert keys[1] == "k" * 255
-    assert len(set(keys)) == 6
-    assert max(map(len, keys)) == 255
+    assert keys[:2] == ["k" * 255] * 2
+    assert len(set(keys)) == 3
 
 
 def test_the_ledger_reads_every_page_and_only_this_shops_payments(stripe):
@@ -201,15 +206,17 @@ def test_the_ledger_reads_every_page_and_only_this_shops_payments(stripe):
 
 def test_a_challenge_offers_stripes_page_and_is_not_started_again(stripe, open_store):
     action = {"type": "redirect_to_url", "redirect_to_url": {"url": "https://bank.example/1"}}
-    opening = [intent("requires_payment_method"), intent("requires_confirmation")]
-    stripe.answers = [*opening, intent("requires_action", next_action=action)]
+    stripe.answers = [
+        intent("requires_payment_method"),
+        intent("requires_action", next_action=action),
+    ]
     store = open_store(stripe_key=KEY, stripe_url=stripe.url)
     order = store.buy("pm_card_threeDSecure2Required")
     store.work()
 
-    assert stripe.requests[-1].fields == {"return_url": f"http://localhost/orders/{order}"}
+    assert stripe.requests[-1].fields["return_url"] == f"http://localhost/orders/{order}"
     reply = store.client.get(f"/api/orders/{order}").json
-    assert reply["next_action"] == {"url": "https://bank.example/1"}
+    assert reply["next_action"]["url"] == "https://bank.example/1"
 
     stripe.answers, stripe.requests = [intent("requires_capture")], []
     with store.app.app_context():
@@ -260,14 +267,81 @@ def test_refunds_are_read_from_every_page_with_the_oldest_first(stripe):
 
 
 @pytest.mark.parametrize(
-    ("theirs", "ours"), [("needs_response", "open"), ("lost", "lost"), ("warning_closed", "won")]
+    ("theirs", "refundable", "ours", "withheld"),
+    [
+        ("warning_needs_response", True, "inquiry", 0),
+        ("warning_under_review", True, "inquiry", 0),
+        ("warning_closed", True, "won", 0),
+        ("needs_response", False, "open", 1800),
+        ("needs_response", True, "open", 0),
+        ("under_review", False, "open", 1800),
+        ("prevented", False, "prevented", 1800),
+        ("prevented", True, "prevented", 0),
+        ("lost", False, "lost", 1800),
+        ("appeal_under_review", False, "lost", 1800),
+        ("won", True, "won", 0),
+    ],
 )
-def test_a_disputed_payment_comes_with_its_dispute(stripe, theirs, ours):
+def test_a_disputed_payment_comes_with_its_dispute(stripe, theirs, refundable, ours, withheld):
     charge = {"object": "charge", "id": "ch_1", "amount_refunded": 0, "disputed": True}
     dispute = {"object": "dispute", "id": "du_1", "amount": 1800, "status": theirs}
+    dispute["is_charge_refundable"] = refundable
     provider = adapter(stripe, intent("succeeded", latest_charge=charge), page((200, dispute)))
 
-    assert [(d.amount_cents, d.status) for d in provider.retrieve("pi_1").disputes] == [
-        (1800, ours)
-    ]
+    [read] = provider.retrieve("pi_1").disputes
+
+    assert (read.status, read.withheld_cents) == (ours, withheld)
     assert stripe.requests[-1].fields == {"payment_intent": "pi_1"}
+
+
+def test_a_paid_checkout_makes_three_requests(stripe, open_store):
+    stripe.answers = [*map(intent, ("requires_payment_method", "requires_capture", "succeeded"))]
+    store = open_store(stripe_key=KEY, stripe_url=stripe.url)
+    order = store.buy()
+
+    store.work()
+
+    paths = [each.path.removeprefix("/v1/payment_intents") for each in stripe.requests]
+    assert (store.outcome(order), paths) == ("confirmed", ["", "/pi_1/confirm", "/pi_1/capture"])
+
+
+def test_an_order_for_what_is_sold_out_makes_none(stripe, open_store):
+    stripe.answers = [error(500)]
+    store = open_store(stripe_key=KEY, stripe_url=stripe.url)
+    with store.app.app_context(), inventory.begin() as session:
+        stock.move(session, {"MUG": 100}, "available", "sold")
+    order = store.buy()
+
+    store.work()
+
+    assert (store.outcome(order), stripe.requests) == ("out_of_stock", [])
+
+
+@pytest.mark.parametrize("code", ["amount_too_small", "amount_too_large"])
+@pytest.mark.parametrize("opened", [False, True], ids=["create", "confirm"])
+def test_an_amount_that_stripe_refuses_ends_the_order_at_once(stripe, open_store, code, opened):
+    new, refusal = intent("requires_payment_method"), error(400, code=code)
+    stripe.answers = [new, refusal, new, intent("canceled")] if opened else [refusal]
+    store = open_store(stripe_key=KEY, stripe_url=stripe.url)
+    order = store.buy()
+
+    store.work()
+
+    assert (store.outcome(order), len(stripe.requests)) == ("amount_refused", 4 if opened else 1)
+
+
+def test_a_backlog_of_orders_reads_the_list_once(stripe):
+    def at(second):
+        return datetime.fromtimestamp(second, UTC)
+
+    def opened(number):
+        metadata = {"sagashop_order_id": f"order{number}"}
+        return intent("succeeded", id=f"pi_{number}", created=number, metadata=metadata)
+
+    provider = adapter(stripe, page(opened(1500), more=True), page(opened(1100)), page())
+    assert provider.find("order1", at(1000), at(2000)) == []
+
+    stripe.answers, stripe.requests = [page(opened(1500)), opened(1100)], []
+    [found] = provider.find("order1100", at(1010), at(2010))
+
+    assert (found.id, stripe.requests[0].fields["created[gte]"]) == ("pi_1100", "1495")

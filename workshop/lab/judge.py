@@ -91,9 +91,12 @@ def _mail(shop: Shop, orders: list[Row]) -> Findings:
     if any(all(order["id"] not in mail.body for order in orders) for mail in mails):
         yield "wrongly mailed", "a confirmation arrived for an order that does not exist"
     for order in orders:
-        name, mailed = _name(order), any(order["id"] in mail.body for mail in mails)
+        name = _name(order)
+        mailed = any(order["id"] in mail.body and "refund" not in mail.subject for mail in mails)
         if order["status"] == "confirmed" and order["mailed_at"] and not mailed:
             yield "not mailed", f"{name} counts as mailed, and no mail arrived"
+        if shop.was_restored:  # no restore can take back a mail that was true when it was sent
+            continue
         if order["status"] == "pending" and mailed:
             yield "wrongly mailed", f"{name} is not confirmed, and a confirmation arrived"
         if order["status"] == "cancelled" and mailed and not order["mailed_at"]:

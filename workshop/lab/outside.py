@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from flask import Flask
+from sqlalchemy import delete
 
 from app.stand_ins import bank, refunds, staff
-from app.stand_ins.models import RefundState
+from app.stand_ins.models import KeyRow, RefundState, sandbox
 from app.stand_ins.provider import SandboxProvider
 from app.webhooks import signatures
 from sagalab import Row, Simulation
@@ -96,6 +97,11 @@ class Outside:
         if event:
             begins = status in ("inquiry", "open")
             self.webhook(order, f"charge.dispute.{'created' if begins else 'closed'}")
+
+    def forget_keys(self) -> None:
+        self.shop.scheduler.tell("provider", "every idempotency key has expired", "event")
+        with self.app.app_context(), sandbox.begin() as session:
+            session.execute(delete(KeyRow))
 
     def webhook(self, order: Purchase, kind: str) -> int | None:
         """Post a signed event, true or not. Gives the status, or None if the web process died."""

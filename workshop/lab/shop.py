@@ -88,12 +88,14 @@ class Shop(Simulation):
         super().reset(chooser and self.expected.watching(chooser), told)
         self.purchases: list[Purchase] = []
         self.cancels: list[tuple[Purchase, int | None]] = []  # each with its HTTP status
+        self.backups: list[dict[str, Version]] = []  # those that a scenario may yet restore
+        self.was_restored = False
         self._keys = 0
 
     def memories(self) -> Hashable:
         answered = tuple(each.id for each in self.purchases if each.http_status == 202)
         cancels = frozenset((order.id, status) for order, status in self.cancels)
-        return answered, cancels, self.expected.memories()
+        return answered, cancels, self.was_restored, self.expected.memories()
 
     @cached_property
     def client(self) -> Client:
@@ -178,6 +180,7 @@ class Shop(Simulation):
         """Put these databases back, or all. The broker and the provider stay as they are."""
         for name in names or backup:
             self.scheduler.stores[self.under_test.databases[name]] = backup[name]
+        self.was_restored = True
         which = ", ".join(names) or "every database"
         self.scheduler.tell("lab", f"restored from the backup: {which}", "fault")
 

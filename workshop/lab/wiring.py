@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from celery.app.amqp import Queues
-from flask import Flask, g, got_request_exception
+from flask import Flask, got_request_exception
 from pydantic import SecretStr
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, update
 
 from app import create_app
 from app.catalogue import NewProduct, add_product
@@ -68,9 +68,6 @@ class Provider(InApp):
         return arguments.get("key")
 
     def forget(self, key: str) -> None:
-        """That takes a day, so it cannot be a key first used since this task listed the refunds."""
-        if key not in g.get("keys_when_listed", [key]):
-            return
         with sandbox.begin() as session:
             session.execute(delete(KeyRow).filter_by(key=key))
 
@@ -82,9 +79,6 @@ class Provider(InApp):
     def answer(self, method: str, call: partial[Any]) -> Any:
         if "payment_method" in call.keywords and (card := ask("fact", "card")):
             call = partial(call, payment_method=card)
-        if method == "refunds":
-            with sandbox.read() as session:
-                g.keys_when_listed = session.scalars(select(KeyRow.key)).all()
         if key := self.key_of(call.keywords):
             with sandbox.read() as session:
                 if session.get(KeyRow, key):

@@ -15,9 +15,11 @@ from workshop.lab.scenarios import (
     cancelling,
     challenges,
     checkouts,
+    dashboard,
     deadlines,
     mishaps,
     refunds,
+    restores,
     stocking,
 )
 from workshop.lab.scenarios.base import INTERRUPTIONS, ShopScenario, can_cancel, cancels
@@ -55,6 +57,8 @@ SCENARIOS: tuple[ShopScenario, ...] = (
     *stocking.SCENARIOS,
     *challenges.SCENARIOS,
     *refunds.SCENARIOS,
+    *dashboard.SCENARIOS,
+    *restores.SCENARIOS,
 )
 
 

@@ -45,7 +45,7 @@ def approves_and_no_event_comes(shop: Shop) -> None:
 def walks_away(shop: Shop) -> None:
     _at_the_bank(shop)
     with shop.expected.prelude():
-        shop.wait(shop.settings.saga_timeout_s - 1)
+        shop.wait(shop.settings.deadline_s - 1)
 
 
 def _at_the_bank(shop: Shop) -> Purchase:
