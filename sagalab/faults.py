@@ -77,6 +77,7 @@ class Fault(StrEnum):
     STORE_ERROR = "store-500"  # the call works, and its key answers with an error from now on
     FORGET_KEY = "forget-key"  # the call's key is treated as new
     TOO_MANY = "429"  # an HTTP request is turned away
+    TRY_LATER = "451"  # a mail server turns the mail away for now
     SERVER_ERROR = "500"  # an HTTP request is answered with an error
 
 

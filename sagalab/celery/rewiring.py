@@ -34,7 +34,8 @@ class AppWorker(Worker):
 
     def work(self, message: Message, redelivered: bool) -> Work:
         if message.task not in self.celery.tasks:
-            self.watch.cannot_see(f"who takes {message.task}, which is no task of this Celery app")
+            what = f"who takes {message.task}, which is no task of this Celery app"
+            self.watch.cannot_see(what, f"task:{message.name}")
         return super().work(message, redelivered)
 
     def _as_work(self, message: Message, what: str, run: Callable[[], object]) -> Work:
@@ -63,7 +64,7 @@ def _broadcast(
     if command == "revoke":
         _revoke(celery, arguments["task_id"], bool(arguments.get("terminate")))
     else:
-        watch.cannot_see(f"Celery's `{command}` command, which no worker here obeys")
+        watch.cannot_see(f"Celery's `{command}` command, which no worker here obeys", command)
         if in_process():
             ask("touch")
     return []

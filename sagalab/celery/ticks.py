@@ -81,14 +81,18 @@ class Crontab:
 Timetable = list[tuple[dict[str, Any], Ticks]]  # each entry of `beat_schedule`, with its ticks
 
 
-def of_beat(celery: Any, epoch: float, cannot_see: Callable[[str], object]) -> Timetable:
+def of_beat(celery: Any, epoch: float, cannot_see: Callable[[str, str], object]) -> Timetable:
     found: Timetable = []
     for name, entry in celery.conf.beat_schedule.items():
-        when: Any = maybe_schedule(entry["schedule"], app=celery)
-        if isinstance(when, crontab):
-            found.append((entry, Crontab(when, celery.timezone, epoch)))
-        elif isinstance(when, schedule) and when.seconds > 0:
-            found.append((entry, Interval(when.seconds)))
+        if ticks := of_schedule(entry["schedule"], celery, epoch):
+            found.append((entry, ticks))
         else:
-            cannot_see(f"when beat runs {name}, which has no interval and no crontab")
+            cannot_see(f"when beat runs {name}, which has no interval and no crontab", "beat")
     return found
+
+
+def of_schedule(given: Any, celery: Any, epoch: float) -> Ticks | None:
+    when: Any = maybe_schedule(given, app=celery)
+    if isinstance(when, crontab):
+        return Crontab(when, celery.timezone, epoch)
+    return Interval(when.seconds) if isinstance(when, schedule) and when.seconds > 0 else None

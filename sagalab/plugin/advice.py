@@ -46,6 +46,11 @@ PATTERNS = {
         "key. Another process can commit between any two statements.",
         "12_isolation",
     ),
+    "lease": (
+        "a lock that expires. Give it a timeout longer than the work, so that a dead holder "
+        "blocks nobody for ever, and send the work again afterwards.",
+        "13_reservations",
+    ),
     "order": (
         "one order of locking. Have every transaction take its rows in the same order, such as by "
         "id, and retry one that the database has ended.",
@@ -72,6 +77,12 @@ def _pattern(run: Run[Trial], usual: list[str]) -> str:
     repeated = [each for each in effects - Counter(usual) if effects[each] > 1]
     if any("deadlock" in each.summary for each in run.errors):
         return "order"
+    locked_out = any(
+        "command" in call.sent and not (call.reads or answer or error)
+        for call, answer, error in run.simulation.watch.calls
+    )
+    if locked_out and fault in ("crash", "kill-worker", "fail", "outage", "lose-reply"):
+        return "lease"
     if fault in ("next-request", "overtake"):
         sent_early = fault == "overtake" and in_request and not repeated
         return "outbox" if sent_early else "lock"

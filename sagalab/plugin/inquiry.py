@@ -1,6 +1,5 @@
 """One call of `explore`: the search or the replay, and then the report or the failure."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -8,16 +7,19 @@ from pathlib import Path
 from typing import Any, NoReturn, cast
 
 from sagalab.faults import Blocked
-from sagalab.plugin import arrivals, failure, honesty, names
+from sagalab.plugin import arrivals, failure, gaps, honesty, names
+from sagalab.plugin.gaps import Gap
 from sagalab.plugin.plan import RACES, Plan
 from sagalab.plugin.real_app import RealDatabaseApp
 from sagalab.plugin.report import Report
 from sagalab.plugin.trial import Trial
 from sagalab.runtime.execution import Unrepeatable
 from sagalab.runtime.watch import LabError, current_watch
+from sagalab.runtime.watchdog import OutOfTime, deadline
 from sagalab.search import schedules
 from sagalab.search.explorer import Search, explore, quietly
 from sagalab.search.schedules import BadSchedule, Run
+from sagalab.story.history import duration
 
 DRAWN_OUT = ("outage", "stall", "delay", "outrun")  # a plainer fault often does the same damage
 
@@ -26,30 +28,33 @@ class Inquiry:
     def __init__(self, plan: Plan, name: str, svg: Path | None) -> None:
         self.plan, self.name, self.svg = plan, name, svg
         self.scenarios = arrivals.scenarios(plan, name)
-        self.report = Report(without=sorted(plan.without))
+        self.report = Report(without=sorted(plan.without), only=plan.only)
         self.tried: set[str] = set()
         self.broken: dict[str, tuple[int, ...]] = {}  # each with how long its story is
         self.unused = set(plan.accept)
         self.usual: list[str] = []  # the effects of the run with no fault
+        self.depth, self.counts = 1, [0, 0]  # the most faults now; first faults done, and known
+        self.dropped = 0  # schedules with no verdict
+        self.gaps: list[Gap] = []
+        self.open_gaps: list[Gap] = []  # those that `accept` does not name
 
     def search(self, progress: Callable[[str], object]) -> Report:
         """With one fault, then two and so on, so that a simple failure is found soon."""
         __tracebackhide__ = True
-        deadline = time.perf_counter() + self.plan.budget_s
         with self._running() as trial, quietly():
-            run = honesty.examine(partial(self._play, trial, self.name))
-            self.usual = trial.watch.effects
-            self._observe(run)
-            self.report.notes += [
-                f"with no fault at all, {each.summary} was raised at {each.where}"
-                for each in run.errors
-            ]
-            for faults in range(1, self.plan.faults + 1):
-                if not (self.broken or self.report.stopped):
-                    self._search(trial, faults, deadline, progress)
+            try:
+                with deadline.within(self.plan.budget_s):
+                    self._examine(trial)
+                    for faults in range(1, self.plan.faults + 1):
+                        if not (self.broken or self.report.stopped):
+                            self._search(trial, faults, progress)
+            except OutOfTime:
+                self._run_out_of_time(trial)
             self._sum_up(trial)
             if self.broken:
                 self._fail(self._play(trial, min(self.broken, key=self.broken.__getitem__)))
+        if self.open_gaps:
+            raise gaps.Incomplete(gaps.message(self.open_gaps, str(self.report).partition("\n")[0]))
         return self.report
 
     def replay(self, name: str) -> Report:
@@ -91,10 +96,47 @@ class Inquiry:
             raise trial.watch.error
         return run
 
-    def _search(
-        self, trial: Trial, faults: int, deadline: float, progress: Callable[[str], object]
-    ) -> None:
-        counts = [0, 0]  # first faults: those done, and those known
+    def _examine(self, trial: Trial) -> None:
+        __tracebackhide__ = True
+        run = honesty.examine(partial(self._play, trial, self.name))
+        self.usual, trial.watch.examined = trial.watch.effects, True
+        self._observe(run)
+        self.report.notes += [
+            f"with no fault at all, {each.summary} was raised at {each.where}"
+            for each in run.errors
+        ]
+        self._look_beyond_the_horizon(trial)
+
+    def _look_beyond_the_horizon(self, trial: Trial) -> None:
+        """A task that has run once and sent itself again is only a note, since that never ends."""
+        ran, scheduler = {each.name for each in trial.endings.this_run}, trial.scheduler
+        for name, due in {each.content.name: each.due for each in scheduler.queue}.items():
+            late = f"{name} is due after {duration(due)}, which is beyond the horizon"
+            if name in ran:
+                self.report.notes.append(late)
+            else:
+                self.gaps.append(Gap(f"horizon:{name}", f"{late}, so it never ran."))
+        for job in scheduler.jobs:
+            if job.ticks.time_of(1) > self.plan.horizon_s:
+                self.report.notes.append(f"{job.work.name} has its first tick beyond the horizon")
+
+    def _run_out_of_time(self, trial: Trial) -> None:
+        __tracebackhide__ = True
+        if trial.watch.error:
+            raise trial.watch.error
+        ran_out, faults = f"The budget of {self.plan.budget_s:g} s ran out", self.depth
+        if not self.tried:
+            raise gaps.Incomplete(f"{ran_out} before the run with no fault was complete.")
+        self.report.stopped = (
+            f"{ran_out}. Every schedule of up to {faults - 1} fault{'s' * (faults != 2)} was "
+            f"tried. With {faults}, {self.counts[0]:,} of {self.counts[1]:,} first faults were "
+            "searched to the end."
+        )
+        self.gaps.append(Gap("budget", self.report.stopped))
+
+    def _search(self, trial: Trial, faults: int, progress: Callable[[str], object]) -> None:
+        counts, self.depth = self.counts, faults
+        counts[:] = 0, 0
         most = f"up to {faults} fault{'s' * (faults > 1)}"
 
         def count(done: int, more: int) -> None:
@@ -114,24 +156,22 @@ class Inquiry:
             stop_at_first=faults > 1,
             without=self.plan.without,
             observe=observe,
-            budget_s=deadline - time.perf_counter(),
         )
         found = explore(search, self.scenarios, count)
-        if found.out_of_time:
-            self.report.stopped = (
-                f"The budget of {self.plan.budget_s:g} s ran out. Every schedule of up to "
-                f"{faults - 1} fault{'s' * (faults != 2)} was tried. With {faults}, "
-                f"{counts[0]:,} of {counts[1]:,} first faults were searched to the end."
-            )
-        elif self.broken and (found.halted or faults > 1 or faults < self.plan.faults):
+        if self.broken and (found.halted or faults > 1 or faults < self.plan.faults):
             self.report.stopped = f"The search stopped at this failure, among those of {most}."
 
     def _observe(self, run: Run[Trial]) -> None:
         watch, name = run.simulation.watch, schedules.write_schedule(run.scenario, run.schedule)
         if watch.error:
             raise watch.error
+        self.dropped += watch.void and name not in self.tried
         self.tried.add(name)
-        patterns = names.accepted_by(name, self.plan.accept) if run.damage else []
+        hit = [(each.step, each.who) for each in run.taken]
+        run.simulation.endings.count([(f, {who, at.rsplit(".", 2)[0]}) for (f, at), who in hit])
+        # If the run with no fault could be accepted, the search would end there, and pass.
+        acceptable = run.damage and name != self.name
+        patterns = names.accepted_by(name, self.plan.accept) if acceptable else []
         if patterns and name not in self.report.accepted:
             self.report.accepted.append(name)
             self.unused -= set(patterns)
@@ -149,10 +189,24 @@ class Inquiry:
         report.schedules, report.broken = len(self.tried), len(self.broken)
         report.unseen = _with_places(watch.unseen)
         report.notes += _with_places(watch.notes)
+        if self.dropped:
+            report.notes.append(f"{self.dropped:,} of these schedules had no verdict")
+        for what, told in zip(watch.unseen, report.unseen, strict=True):
+            self.gaps.append(Gap(f"unseen:{watch.names[what]}", f"The lab cannot see {told}."))
+        if self.plan.only and self.plan.faults and not any("@" in each for each in self.tried):
+            self.gaps.append(Gap("only", "No fault of the kinds in only= had a place to happen."))
+        has_a_gap = bool(self.gaps)
+        for gap in [*self.gaps, *trial.endings.gaps()]:
+            if patterns := set(filter(gap.fits, self.plan.accept)):
+                self.unused -= patterns
+                report.gaps = list(dict.fromkeys([*report.gaps, gap.name]))
+            else:
+                self.open_gaps.append(gap)
         if not report.stopped:
-            report.notes += [f"no broken schedule fits accept={each!r}" for each in self.unused]
+            unused = sorted(self.unused - {"budget"})
+            report.notes += [f"no broken schedule or gap fits accept={each!r}" for each in unused]
         only_the_first = self.plan.faults and self.name in self.broken
-        report.complete = not (report.stopped or report.unseen or only_the_first)
+        report.complete = not (report.stopped or has_a_gap or self.open_gaps or only_the_first)
 
     def _fail(self, run: Run[Trial]) -> NoReturn:
         __tracebackhide__ = True

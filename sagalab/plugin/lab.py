@@ -1,6 +1,6 @@
 """What the fixture `sagalab` gives a test."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,18 +39,22 @@ class Lab:
         *,
         horizon: Any = DAY_S,
         without: Collection[str] = (),
+        only: Collection[str] | None = None,
         accept: Collection[str] = (),
         budget: Any = None,
+        periodic: Mapping[Callable[[], object], Any] | None = None,
     ) -> Report:
         """Run `given`, `when` and `then` under every schedule of up to `faults` faults.
 
-        `without` leaves out kinds of fault, and `accept` names schedules that may stay broken.
+        `without` and `only` choose kinds of fault. `accept` names schedules that may stay broken,
+        and gaps that may stay open. `periodic` has each function that cron starts, and how often.
         `horizon` is by the app's clock and `budget` by the real one: seconds, or a `timedelta`.
         """
         __tracebackhide__ = True
         self._searches += 1
         budget = self._budget if budget is None else budget
-        plan = Plan.checked(celery, when, then, given, faults, horizon, without, accept, budget)
+        arguments = celery, when, then, given, faults, horizon, without, accept, budget
+        plan = Plan.checked(*arguments, only=only, periodic=periodic)
         inquiry = Inquiry(plan, names.of_search(self._test, self._searches), self._svg)
         if self._replay and not names.is_of_test(self._replay, self._test):
             pytest.skip("--sagalab-replay names a schedule of another test")

@@ -1,16 +1,21 @@
 """The world for an app whose deadlines the lab does not know: it runs until all is quiet."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import suppress
+from copy import copy
 from functools import partial
 from typing import Any
 
 from sagalab.celery.broker import Message
 from sagalab.celery.envelopes import Envelope
+from sagalab.celery.ticks import Ticks
 from sagalab.databases.memory.stores import Store
 from sagalab.plugin.real_app import RealDatabaseApp
 from sagalab.runtime import execution
 from sagalab.runtime.execution import Died, Work
+from sagalab.runtime.watchdog import deadline
 from sagalab.runtime.words import shortened
 from sagalab.scheduler.beat import Job
 from sagalab.scheduler.loop import Chooser, Scheduler
@@ -19,11 +24,17 @@ from sagalab.scheduler.rehearsal import Probe
 LONGEST_REQUEST_S = 600  # asleep; a web server would have killed it long before
 PUNCTUAL_SENDS = 100  # of one task in one run; after these, its countdowns grow
 STRETCH = 1.05
+CRON = "cron"
 
 
 class OpenEndedScheduler(Scheduler):
     max_depth = 500
     app: RealDatabaseApp
+
+    def __init__(self, app: RealDatabaseApp, periodic: list[tuple[Work, Ticks]]) -> None:
+        super().__init__(app)
+        self.jobs += [Job(partial(copy, work), ticks, 0, math.inf) for work, ticks in periodic]
+        self.reset()
 
     def reset(self, chooser: Chooser | None = None, told: bool = True) -> None:
         super().reset(chooser, told)
@@ -42,6 +53,27 @@ class OpenEndedScheduler(Scheduler):
         self.app.watch.contacts += execution.in_process()
         self.app.watch.effects.append(f"sent {message.name}")
         self.tell(sender, f"sent {_words(message)}", "event")
+
+    def run(self) -> None:
+        deadline.check()
+        super().run()
+
+    def tick(self, job: Job) -> None:
+        """Cron starts a process of its own, with no message, and perhaps while the last runs."""
+        if (work := job.work).message:
+            return super().tick(job)
+        self._count_tick(job)
+        self.tell(CRON, f"{work.name} starts", "event")
+        with suppress(Died):
+            self.execute(work, again=partial(self.tick, job))
+        return None
+
+    def much_later(self) -> float:
+        self.app.watch.stalled_until = later = super().much_later()
+        return later
+
+    def _up(self, queue: str) -> bool:
+        return queue == CRON or super()._up(queue)
 
     def next_due(self) -> Envelope | None:
         if not self.newest_first or self.is_down("broker"):
@@ -67,7 +99,7 @@ class OpenEndedScheduler(Scheduler):
             end = self.calm_at + self.app.plan.horizon_s
             events = (*(each.due for each in self.queue), *self.down.values())
             coming = [at for at in events if self.now < at <= end]
-            for job in self.jobs if self._up("") else ():
+            for job in (each for each in self.jobs if self._up(each.work.actor)):
                 if (at := job.next_time(self, min([end, *coming]))) is not None:
                     coming.append(at)
             if not coming:
@@ -76,9 +108,11 @@ class OpenEndedScheduler(Scheduler):
 
     def would_work(self, work: Work, at: float) -> tuple[bool, list[Store]]:
         def in_a_new_child() -> None:
-            self.app.worker.start_child()
+            if work.message:
+                self.app.worker.start_child()
             work.run()
 
+        deadline.check()
         probe = Probe(self, work, at)
         self.app.rehearsing = True
         try:

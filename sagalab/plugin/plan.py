@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -36,16 +36,21 @@ class Plan:
     without: frozenset[str]
     accept: list[str]
     budget_s: float
+    only: list[str]  # as the test gave them; `without` has every other kind
+    periodic: dict[Callable[[], object], Any]  # each function that cron starts, and how often
 
     @classmethod
-    def checked(cls, *arguments: Any) -> "Plan":
+    def checked(cls, *arguments: Any, only: Any = None, periodic: Any = None) -> "Plan":
         __tracebackhide__ = True
         celery, when, then, given, faults, horizon, without, accept, budget = arguments
         if not isinstance(celery, Celery):
             raise LabError(f"celery= takes the Celery app, not {celery!r}.")
         when = list(when) if hasattr(when, "__iter__") and not callable(when) else [when]
         given = given or (lambda: None)
-        for name, function in [("given", given), ("then", then), *(("when", f) for f in when)]:
+        if not isinstance(periodic := periodic or {}, Mapping):
+            raise LabError("periodic= takes a dict, such as {run_jobs: 300} for every 300 seconds.")
+        functions = [*(("when", f) for f in when), *(("periodic", f) for f in periodic)]
+        for name, function in [("given", given), ("then", then), *functions]:
             if not callable(function):
                 raise LabError(f"{name}= takes functions, not {function!r}. Did you call one?")
             if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
@@ -56,9 +61,13 @@ class Plan:
             raise LabError(f"faults= takes a whole number from 0 up, not {faults!r}.")
         horizon_s = _seconds("horizon", horizon)
         budget_s = math.inf if budget is None else _seconds("budget", budget)
-        return cls(
-            celery, when, then, given, faults, horizon_s, _kinds(without), _list(accept), budget_s
-        )
+        left_out = _kinds(without)
+        if only is not None:
+            if not (kept := _kinds(only) - left_out):
+                raise LabError("only= leaves no kind of fault to try. For none, use faults=0.")
+            left_out = _kinds(KINDS) - kept
+        limits = horizon_s, left_out, _list(accept), budget_s, _list(only or ())
+        return cls(celery, when, then, given, faults, *limits, dict(periodic))
 
 
 def _seconds(name: str, given: Any) -> float:

@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import ModuleType
 from typing import Any
@@ -12,7 +12,15 @@ from sagalab.celery import rewiring, ticks
 from sagalab.celery.results import Results
 from sagalab.databases.real.found import Databases
 from sagalab.plugin.plan import Plan
-from sagalab.runtime.watch import Actor, Watch, current_actor, current_watch, installed, replace
+from sagalab.runtime.watch import (
+    Actor,
+    LabError,
+    Watch,
+    current_actor,
+    current_watch,
+    installed,
+    replace,
+)
 from sagalab.scheduler.app import AppUnderTest
 from sagalab.services import everything
 
@@ -32,13 +40,16 @@ class RealDatabaseApp(AppUnderTest):
         self.results = Results(plan.celery)
         rewiring.rewire(plan.celery, self.results, self.watch, stack)
         if "PersistentScheduler" not in (beat := str(plan.celery.conf.beat_scheduler)):
-            self.watch.cannot_see(f"the entries that {beat} adds to `beat_schedule`")
+            self.watch.cannot_see(f"the entries that {beat} adds to `beat_schedule`", "beat")
         self.timetable = ticks.of_beat(plan.celery, epoch, self.watch.cannot_see)
         self.foresight_s = 0  # a job may have work only for a while, such as a reminder
-        firsts = (each.time_of(1) for _, each in self.timetable)
+        self.periodic = [
+            (function, self._ticks_of(every)) for function, every in plan.periodic.items()
+        ]
+        firsts = (each.time_of(1) for _, each in [*self.timetable, *self.periodic])
         self.span_s = max([self.span_s, *(at for at in firsts if at <= plan.horizon_s)])
         self.found = Databases(self.watch, stack)
-        self._put_backs: list[Callable[[], object]] = []
+        self._put_services_back = everything.keep(self.watch, stack)
         self._find_databases(stack)
         _redirect_sleep(stack)
         self._exposure = stack.enter_context(ExitStack())
@@ -48,11 +59,11 @@ class RealDatabaseApp(AppUnderTest):
     def restore(self) -> None:
         """Go back to how things were when `explore` was called."""
         self.watch.void, self.watch.contacts = False, 0
-        self.watch.effects, self.watch.fakes = [], {}
+        self.watch.effects, self.watch.fakes, self.watch.calls = [], {}, []
+        self.watch.stalled_until = 0
         self.results.clear()
         self.found.restore()
-        for put_back in self._put_backs:
-            put_back()
+        self._put_services_back()
 
     @contextmanager
     def exposed(self) -> Iterator[None]:
@@ -81,6 +92,11 @@ class RealDatabaseApp(AppUnderTest):
         finally:
             actor.running = False
 
+    def _ticks_of(self, every: object) -> ticks.Ticks:
+        if not (found := ticks.of_schedule(every, self.celery, self.epoch)):
+            raise LabError(f"periodic= takes seconds, a timedelta or a crontab, not {every!r}.")
+        return found
+
     def _find_databases(self, stack: ExitStack) -> None:
         if installed("sqlalchemy"):
             from sagalab.databases.real.with_sqlalchemy import Engines
@@ -88,10 +104,8 @@ class RealDatabaseApp(AppUnderTest):
             Engines(self.found, stack)
         if everything.uses_django():
             from sagalab.databases.real.with_django import Connections
-            from sagalab.services.with_django import remember_mail
 
             Connections(self.found, stack)
-            self._put_backs.append(remember_mail())
 
 
 def _redirect_sleep(stack: ExitStack) -> None:

@@ -22,7 +22,7 @@ import time_machine
 from sagalab.faults import Endless, Exited, injected
 from sagalab.runtime import frames
 from sagalab.runtime.moments import EPOCH
-from sagalab.runtime.watchdog import Interrupted, Watchdog
+from sagalab.runtime.watchdog import Interrupted, Watchdog, deadline
 
 T = TypeVar("T")
 
@@ -119,6 +119,7 @@ class Execution:
         return answer
 
     def _ask(self, method: str, args: tuple[Any, ...]) -> tuple[Any, float]:
+        deadline.check()
         self.asked += 1
         if self.asked > MAX_QUESTIONS:
             raise _endless("one task or request", frames.of_this_process())

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from sagalab.faults import Blocked
 from sagalab.runtime import frames
-from sagalab.runtime.watchdog import interrupt
+from sagalab.runtime.watchdog import GRACE_S, OutOfTime, deadline, interrupt
 
 PATIENCE_S = 5.0
 IDLE_S = 0.1  # of processor time; a busy loop is left to the watchdog
@@ -41,8 +41,11 @@ class Strand:
         self.told = told
         self._my_turn.release()
         last_seen, worked = None, time.process_time()
-        while not self._your_turn.acquire(timeout=PATIENCE_S):
+        while not self._your_turn.acquire(timeout=min(PATIENCE_S, max(0, deadline.left_s) + 1)):
             stack = self._stack_if_idle()
+            if stack and deadline.left_s < -2 * GRACE_S:  # it is blocked, where nothing can stop it
+                interrupt(self._thread.ident, Abandoned)
+                raise OutOfTime
             if stack and stack == last_seen and time.process_time() - worked < IDLE_S:
                 interrupt(self._thread.ident, Abandoned)
                 raise Blocked(frames.place(stack))

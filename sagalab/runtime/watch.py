@@ -28,6 +28,7 @@ class Actor:
 @dataclass
 class Watch:
     unseen: dict[str, str] = field(default_factory=dict)  # what the lab cannot follow, and where
+    names: dict[str, str] = field(default_factory=dict)  # of each of those, for `accept`
     notes: dict[str, str] = field(default_factory=dict)  # limits that leave the search complete
     error: LabError | None = None
     void: bool = False  # this run could not happen in production, so its verdict does not count
@@ -36,17 +37,23 @@ class Watch:
     tells_reads: bool = False  # only the story of a race needs them
     commits: int = 0  # that changed a row
     contacts: int = 0  # this run's attempts to commit, publish or call
+    points: int = 0  # fault points that have been passed
+    calls: list[tuple[Any, Any, Exception | None]] = field(default_factory=list)  # with answers
+    stalled_until: float = 0  # the end of the latest wait that outlasts every deadline
+    examined: bool = False  # the run with no fault is over
+    relays: set[type] = field(default_factory=set)  # mail backends that only pass a mail on
 
-    def cannot_see(self, what: str) -> None:
+    def cannot_see(self, what: str, name: str = "other") -> None:
+        """It fails the search, unless the test accepts `unseen:NAME`."""
         if what not in self.unseen:
-            self.unseen[what] = where()
+            self.unseen[what], self.names[what] = where(), name
 
-    def meets_unseen(self, what: str) -> None:
+    def meets_unseen(self, what: str, name: str) -> None:
         """The app is about to touch it. A dead process must not, and neither must a rehearsal."""
         if exposed():
             if not alive():
                 raise Died
-            self.cannot_see(what)
+            self.cannot_see(what, name)
             ask("touch")
 
     def note(self, what: str) -> None:
@@ -72,9 +79,9 @@ def exposed() -> bool:
 
 
 @contextmanager
-def shielded() -> Iterator[None]:
+def shielded(on: bool = True) -> Iterator[None]:
     """Inside a fake or the lab's own code, no fault happens."""
-    token = _shielded.set(True)
+    token = _shielded.set(on)
     try:
         yield
     finally:

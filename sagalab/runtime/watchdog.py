@@ -4,6 +4,7 @@ It counts processor time, so neither a busy machine nor a pause at a breakpoint 
 """
 
 import ctypes
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,10 +12,40 @@ from threading import Event, Thread, get_ident
 
 LIMIT_S = 5.0
 LOOK_EVERY_S = 0.25
+GRACE_S = 0.5  # after the deadline, for a process to notice it by itself
 
 
 class Interrupted(BaseException):
     """Raised inside the loop."""
+
+
+class OutOfTime(BaseException):
+    """The search's budget has run out in the middle of a run."""
+
+
+class Deadline:
+    """By `perf_counter`, which is the one clock that the lab leaves running."""
+
+    at = math.inf
+
+    @property
+    def left_s(self) -> float:
+        return self.at - time.perf_counter()
+
+    def check(self) -> None:
+        if time.perf_counter() > self.at:
+            raise OutOfTime
+
+    @contextmanager
+    def within(self, seconds: float) -> Iterator[None]:
+        self.at = time.perf_counter() + seconds
+        try:
+            yield
+        finally:
+            self.at = math.inf
+
+
+deadline = Deadline()
 
 
 class Watchdog:
@@ -43,6 +74,9 @@ class Watchdog:
         while not over.wait(LOOK_EVERY_S):
             if (thread := self.thread) is None or turns != self.turns:
                 turns, since = self.turns, time.process_time()
+            elif deadline.left_s < -GRACE_S:
+                self.thread = None  # once only, so that it can clean up
+                interrupt(thread, OutOfTime)
             elif time.process_time() - since > LIMIT_S:
                 interrupt(thread, Interrupted)
 

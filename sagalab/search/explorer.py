@@ -6,9 +6,7 @@ has seen (`execution.py`), and a run stops at a state from which every ending is
 
 import gc
 import logging
-import math
 import random
-import time
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Hashable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -53,14 +51,12 @@ class Search(Generic[S]):
     shortcuts: bool = True  # false runs all of the real code every time, for the same report
     without: Collection[str] = ()  # no faults with these names
     observe: Callable[[Run[S]], object] | None = None  # sees each run, and may drop its damage
-    budget_s: float | None = None  # for the whole search, by the real clock
 
     def of(
         self,
         scenario: Scenario[S],
         progress: Progress,
         memory: dict[str, Tree],
-        deadline: float = math.inf,
     ) -> Findings:
         with quietly(), self.build() as simulation:
             if not scenario.possible(simulation):
@@ -68,7 +64,7 @@ class Search(Generic[S]):
             shortcuts = self.shortcuts and simulation.under_test.allows_shortcuts
             simulation.scheduler.memory = memory if shortcuts else None
             pruning = shortcuts and not self.observe  # a pruned run has no ending to see
-            return _Walk(self, simulation, scenario, progress, deadline, pruning).report()
+            return _Walk(self, simulation, scenario, progress, pruning).report()
 
 
 def explore(
@@ -84,9 +80,7 @@ def explore(
     Searches of the same code in this process are quicker if they share a `memory`.
     """
     total, memory = Findings(), {} if memory is None else memory
-    # The lab's frozen clock leaves `perf_counter` alone.
-    deadline = time.perf_counter() + (math.inf if search.budget_s is None else search.budget_s)
-    parts = [partial(search.of, each, deadline=deadline) for each in scenarios]
+    parts = [partial(search.of, each) for each in scenarios]
     if jobs == 1:
         reports = (part(progress, memory) for part in parts)
     else:
@@ -108,7 +102,6 @@ class _Walk(Generic[S]):
     simulation: S
     scenario: Scenario[S]
     progress: Progress
-    deadline: float
     pruning: bool
     found: Findings = field(default_factory=Findings)
     runs: int = 0
@@ -135,14 +128,14 @@ class _Walk(Generic[S]):
         run = self._try(schedule, futures)
         endings = futures[run.stopped_at] if futures and run.stopped_at else _ending(run)
         if not schedule:
-            self._tell(0, sum(map(self._tries, run.options)))
+            self.progress(0, sum(map(self._tries, run.options)))
         for state, start in reversed([(None, 0), *run.states]):
             endings = endings.copy()
             while len(run.options) > start:
                 if self._tries(option := run.options.pop()):
                     endings.update(self._all_from((*schedule, option.step)))
                     if not (schedule or self.stopped):
-                        self._tell(1, 0)
+                        self.progress(1, 0)
             if state and futures is not None:
                 futures[state] = endings
         return endings
@@ -152,7 +145,7 @@ class _Walk(Generic[S]):
         dice = random.Random(f"{self.search.seed} {self.scenario.name}")
         start = self._try(())
         tried = {start.schedule: self._steps(start)}
-        self._tell(0, walks)
+        self.progress(0, walks)
         endings = _ending(start)
         for _ in range(walks):
             if self._must_stop():
@@ -165,7 +158,7 @@ class _Walk(Generic[S]):
                     tried[schedule] = self._steps(run)
                     endings += _ending(run)
                 steps = tried[schedule]
-            self._tell(1, 0)
+            self.progress(1, 0)
         return endings
 
     def _steps(self, run: Run[S]) -> list[Step]:
@@ -178,15 +171,9 @@ class _Walk(Generic[S]):
 
     def _must_stop(self) -> bool:
         found = self.found
-        found.out_of_time = found.out_of_time or time.perf_counter() > self.deadline
-        if found.out_of_time or found.halted or (self.search.stop_at_first and found.examples):
+        if found.halted or (self.search.stop_at_first and found.examples):
             self.stopped, found.complete = True, False
         return self.stopped
-
-    def _tell(self, done: int, more: int) -> None:
-        self.found.first_faults_done += done
-        self.found.first_faults += more
-        self.progress(done, more)
 
     def _try(self, schedule: Schedule, seen: Container[Hashable] | None = None) -> Run[S]:
         self.runs += 1

@@ -12,10 +12,7 @@ class Findings:
     damage: Counter[str] = field(default_factory=Counter)  # broken schedules, by kind
     examples: dict[str, str] = field(default_factory=dict)  # the shortest for each kind
     left_out: list[str] = field(default_factory=list)  # scenarios that this code cannot run
-    out_of_time: bool = False
     halted: bool = False  # it met an endless loop, and each further one would take seconds
-    first_faults: int = 0  # ways for a schedule to begin; in a sample, walks
-    first_faults_done: int = 0  # those of them that were searched to the end
 
     def add(self, other: "Findings") -> None:
         self.schedules += other.schedules
@@ -23,10 +20,7 @@ class Findings:
         self.complete &= other.complete
         self.damage += other.damage
         self.left_out += other.left_out
-        self.out_of_time |= other.out_of_time
         self.halted |= other.halted
-        self.first_faults += other.first_faults
-        self.first_faults_done += other.first_faults_done
         for kind, example in other.examples.items():
             self.examples[kind] = min(self.examples.get(kind, example), example, key=faults_in)
 

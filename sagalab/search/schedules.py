@@ -40,6 +40,7 @@ WORDS = {
     Fault.STORE_ERROR: "gets a 500, stored under its key, after {doing}",
     Fault.FORGET_KEY: "finds its key forgotten when {doing}",
     Fault.TOO_MANY: "gets a 429 when {doing}",
+    Fault.TRY_LATER: "gets a 451 when {doing}",
     Fault.SERVER_ERROR: "gets a 500 when {doing}",
 }
 

@@ -5,7 +5,7 @@ Every such call passes here, whether it comes through `remote` or from an interc
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from sagalab.services.contract import Contract
 UNREACHABLE = (Fault.CRASH, Fault.FAIL, Fault.OUTAGE)
 LATE = (Fault.LAND_LATE, Fault.LAND_LAST)
 KEYED = (Fault.STORE_ERROR, Fault.FORGET_KEY)
-STATUSES = {Fault.TOO_MANY: 429, Fault.SERVER_ERROR: 500}
+STATUSES = {Fault.TOO_MANY: 429, Fault.SERVER_ERROR: 500, Fault.TRY_LATER: 451}
 
 
 @dataclass
@@ -30,8 +30,10 @@ class Call:
     unreachable: Callable[[], BaseException]
     timed_out: Callable[[], BaseException]
     more_faults: tuple[Fault, ...] = ()
-    refusal: Callable[[int], Any] | None = None  # an HTTP response with that status
+    refusal: Callable[[int], Any] | None = None  # answers with that status, or raises it
     words: Callable[[Any], str] = repr  # for the answer
+    reads: bool = False  # it should change nothing
+    sent: dict[str, Any] = field(default_factory=dict)  # its parts, such as a URL and a body
 
     def make(self, action: Callable[[], Any]) -> Any:
         fault = self._begin()
@@ -76,6 +78,8 @@ class Call:
 
     def _end(self, fault: Fault | None, answer: Any = None, error: Exception | None = None) -> None:
         self._count()
+        if current_watch:
+            current_watch[-1].calls.append((self, answer, error))
         self._tell(fault, answer, error)
         ask("returned", self._point(refused=error is not None), fault)
         if fault in (Fault.LOSE_REPLY, Fault.STORE_ERROR):

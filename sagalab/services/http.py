@@ -1,16 +1,19 @@
 """What is the same for an HTTP request from any library."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
-from sagalab.services.calls import STATUSES, Call
+from sagalab.faults import Fault
+from sagalab.services.calls import Call
 
 VERBS = ("request", "get", "post", "put", "patch", "delete", "head")
 # With these, a test client calls the app itself.
 IN_PROCESS = ("WSGITransport", "ASGITransport", "_TestClientTransport", "DjangoTestAdapter")
+REFUSALS = (Fault.TOO_MANY, Fault.SERVER_ERROR)
+BODIES = ("body", "content", "json", "data", "params")
 HEADERS = {"Retry-After": "1", "Content-Type": "application/json"}
 BODY = b'{"error": "try again"}'
 
@@ -18,12 +21,21 @@ Error = Callable[[], BaseException]
 
 
 def call(
-    method: str, url: object, unreachable: Error, timed_out: Error, refusal: Callable[[int], Any]
+    method: str,
+    url: object,
+    given: Mapping[str, Any],
+    unreachable: Error,
+    timed_out: Error,
+    refusal: Callable[[int], Any],
 ) -> Call:
+    """`given` has the request's headers and its body, under any of their usual names."""
     parts = urlsplit(str(url))
     host = parts.hostname or "server"
-    name = f"{method.upper()} {host}{parts.path}"
-    return Call(host, name, "", unreachable, timed_out, tuple(STATUSES), refusal, _status)
+    method, headers = method.upper(), dict(given.get("headers") or {})
+    body = next((given[name] for name in BODIES if given.get(name) is not None), None)
+    sent = {"method": method, "url": str(url), "headers": headers, "body": body}
+    name, reads = f"{method} {host}{parts.path}", method in ("GET", "HEAD", "OPTIONS")
+    return Call(host, name, "", unreachable, timed_out, REFUSALS, refusal, _status, reads, sent)
 
 
 def is_mocked(owner: Any, name: str, library: ModuleType) -> bool:
@@ -42,5 +54,5 @@ def method_and_url(verb: str, args: tuple[Any, ...], named: dict[str, Any]) -> t
 
 
 def _status(response: Any) -> str:
-    status = getattr(response, "status_code", None)
+    status = getattr(response, "status_code", None) or getattr(response, "status", None)
     return str(status) if isinstance(status, int) else "a response"

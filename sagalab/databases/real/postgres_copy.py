@@ -42,7 +42,7 @@ class Copy:
         for oid in self.filled:
             query(f"CREATE TEMP TABLE sagalab_{oid} AS SELECT * FROM ONLY {self.tables[oid]}")
         if query(RELATIONS, "m"):
-            watch.note("materialized views are not put back between schedules")
+            watch.cannot_see("a materialized view, which is not put back", "materialized-view")
 
     def restore(self) -> None:
         if dict(self.query(RELATIONS, "r")) != self.tables:

@@ -87,7 +87,7 @@ class Engines:
 
     def _cursor(self, original: Callable[..., Any], *args: Any, **more: Any) -> Any:
         if exposed() and not sys._getframe(2).f_globals["__name__"].startswith("sqlalchemy"):
-            self.watch.cannot_see("SQL on a raw cursor, which goes round SQLAlchemy")
+            self.watch.cannot_see("SQL on a raw cursor, which goes round SQLAlchemy", "raw-cursor")
         return original(*args, **more)
 
     def _use(self, engine: Any) -> tuple[RealDatabase, Any]:

@@ -1,6 +1,7 @@
 """Tasks that call `asyncio.run`."""
 
 import asyncio
+import time
 
 import pytest
 from sqlalchemy import event, text
@@ -106,3 +107,20 @@ def test_coroutines_of_one_task_race_with_each_other(sqlite, mended, check):
         assert results != [None] or sqlite.one("SELECT balance FROM accounts") == 120
 
     check("No fault at all", when=[lambda: asyncio.run(both())], then=then)
+
+
+def test_asyncio_sleeps_and_times_out_by_the_labs_clock(sagalab, celery, sqlite):
+    async def slow():
+        started = time.time()
+        await asyncio.sleep(100)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(asyncio.sleep(100), 30)
+        await asyncio.to_thread(sqlite.run, "DELETE FROM accounts")
+        return round(time.time() - started)
+
+    seen = []
+    report = sagalab.explore(celery, [lambda: asyncio.run(slow())], lambda got: seen.extend(got))
+
+    assert report.complete
+    assert seen[0] == 130
+    assert any(isinstance(each, ConnectionResetError) for each in seen)  # it crashed in the thread

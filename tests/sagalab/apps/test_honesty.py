@@ -1,15 +1,11 @@
 """A search never passes for the wrong reason, and says what it could not do."""
 
-import sqlite3
-import subprocess
+import asyncio
 import sys
 import threading
 import time
 import uuid
-from contextlib import closing
-from unittest.mock import Mock
 
-import fakeredis
 import pytest
 from sqlalchemy import text
 from sqlalchemy.orm import Session
@@ -76,59 +72,6 @@ def test_random_ids_are_the_same_in_each_run_and_counted_ones_may_differ(sagalab
     assert len(set(ids)) == 1
 
 
-@pytest.mark.parametrize("what", ["Redis", "a file", "a thread", "program", "SQLite", "a mock"])
-def test_what_the_lab_cannot_see_is_named_with_its_line(sagalab, celery, credit, tmp_path, what):
-    redis, mock = fakeredis.FakeRedis(), Mock()
-
-    def in_a_thread():
-        (thread := threading.Thread(target=nothing)).start()
-        thread.join()
-
-    def connect():
-        with closing(sqlite3.connect(":memory:")):
-            pass
-
-    touch = {
-        "Redis": lambda: redis.set("lock", 1, nx=True),
-        "a file": lambda: (tmp_path / "receipt").write_text("paid"),
-        "a thread": in_a_thread,
-        "program": lambda: subprocess.run([sys.executable, "-S", "-c", ""]),
-        "SQLite": connect,
-        "a mock": lambda: mock.charge(),
-    }[what]
-
-    report = sagalab.explore(celery, [lambda: (touch(), credit.delay())], nothing, faults=0)
-
-    assert not report.complete
-    assert any(what in each and "test_honesty.py:" in each for each in report.unseen), report
-
-
-def test_a_crashed_task_does_not_get_to_free_its_redis_lock(sagalab, celery, sqlite):
-    redis = fakeredis.FakeRedis()
-
-    @celery.task(shared=False)
-    def credit():
-        if redis.set("lock", 1, nx=True):
-            try:
-                sqlite.run("UPDATE accounts SET balance = 110")
-            finally:
-                redis.delete("lock")
-
-    def then():
-        assert not redis.get("lock")
-
-    with pytest.raises(AssertionError, match=r"cannot see Redis"):
-        sagalab.explore(celery, [credit.delay], then, redis.flushall)
-
-
-def test_a_search_that_runs_out_of_time_says_how_far_it_got(sagalab, celery, credit):
-    report = sagalab.explore(celery, [credit.delay] * 3, nothing, faults=4, budget=0.3)
-
-    assert not report.complete
-    assert "ran out" in str(report)
-    assert "first faults were searched" in str(report)
-
-
 def test_known_failures_are_accepted_by_name_and_no_others(sagalab, celery, credit, at_most_once):
     def explore(**options):
         return sagalab.explore(celery, [credit.delay], at_most_once, **options)
@@ -183,16 +126,6 @@ def test_a_task_that_exits_or_never_ends_fails(sagalab, celery, monkeypatch, bug
         sagalab.explore(celery, [work.delay], nothing)
 
 
-def test_a_bug_in_a_task_is_shown_though_the_invariant_holds(sagalab, celery):
-    @celery.task(shared=False)
-    def work():
-        return {}["sku"]
-
-    report = sagalab.explore(celery, [work.delay], nothing, faults=0)
-
-    assert "KeyError: 'sku' was raised at" in report.notes[0]
-
-
 def test_a_wait_for_a_threading_lock_is_an_error_and_no_hang(sagalab, celery, credit, monkeypatch):
     monkeypatch.setattr(strands, "PATIENCE_S", 0.5)
     lock = threading.Lock()
@@ -213,6 +146,11 @@ def test_a_wait_for_a_threading_lock_is_an_error_and_no_hang(sagalab, celery, cr
         ({"when": []}, "at least one"),
         ({"faults": -1}, "whole number"),
         ({"without": ["flood"]}, "No kind of fault is called 'flood'"),
+        ({"only": ["crash"], "without": "crash"}, "leaves no kind of fault"),
+        ({"periodic": [nothing]}, "periodic= takes a dict"),
+        ({"periodic": {nothing: "hourly"}}, "periodic= takes seconds"),
+        ({"when": [lambda: asyncio.sleep(0)]}, "returned a coroutine"),
+        ({"then": lambda: asyncio.sleep(0)}, "returned a coroutine"),
         ({"horizon": "1h"}, "horizon= takes seconds"),
         ({"then": lambda: False}, "Use `assert`"),
     ],

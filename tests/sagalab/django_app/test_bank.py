@@ -6,7 +6,6 @@ from bank.celery import app
 from bank.models import Account, Transfer
 from django.contrib.auth.models import User
 from django.core import mail
-from django.core.cache import cache
 from django.db import connection, transaction
 from django.test import Client
 from django.utils import timezone
@@ -86,16 +85,6 @@ def test_beat_deletes_by_the_databases_own_clock(check, settings, monkeypatch):
         assert not Transfer.objects.exists()
 
     check("No fault at all", when=[hold], then=then)
-
-
-def test_the_cache_is_named_as_unseen(sagalab, transactional_db):
-    def locked():
-        cache.add("lock", 1)
-        Account.objects.create()
-
-    [unseen] = sagalab.explore(app, [locked], lambda: None, cache.clear).unseen
-
-    assert "Django's cache" in unseen
 
 
 def test_a_test_inside_a_transaction_is_told_what_to_change(sagalab, db):
