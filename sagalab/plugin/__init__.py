@@ -1,10 +1,12 @@
-"""The pytest plugin. It imports the lab only when a test asks for the fixture `sagalab`."""
+"""The pytest plugin. It imports the lab only for `--sagalab`, or for the fixture `sagalab`."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
+
+from sagalab.plugin import flag
 
 if TYPE_CHECKING:
     from sagalab.plugin.lab import Lab
@@ -14,6 +16,7 @@ REPORTED, REPLAYED = "sagalab", "sagalab replayed"  # properties, which pass thr
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("sagalab")
+    flag.add_options(group)
     group.addoption("--sagalab-replay", metavar="NAME", help="Run only this schedule.")
     group.addoption(
         "--sagalab-svg", metavar="FOLDER", type=Path, help="Draw each story in this folder."
@@ -21,6 +24,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--sagalab-budget", metavar="SECONDS", type=float, help="Stop each search after this long."
     )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if flag.is_given(config):
+        flag.start(config)
 
 
 @pytest.fixture
@@ -63,7 +71,9 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
 
 def _missed_replay(reporter: Any) -> bool:
     asked = reporter.config.getoption("--sagalab-replay")
-    return bool(asked) and not _properties(reporter, REPLAYED)
+    return (
+        bool(asked) and not flag.is_given(reporter.config) and not _properties(reporter, REPLAYED)
+    )
 
 
 def _properties(reporter: Any, wanted: str) -> list[tuple[str, str]]:

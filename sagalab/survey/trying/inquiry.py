@@ -1,0 +1,157 @@
+"""Choosing the few tests that show all that each task does, and trying those."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from sagalab.runtime.watch import current_watch
+from sagalab.survey.answers import Answer, Results
+from sagalab.survey.replay import Replay
+from sagalab.survey.trying import findings, rerun, settings
+from sagalab.survey.trying.case import ASKED, Case
+from sagalab.survey.trying.trial import NOT_REACHED, Schedule, Trial
+from sagalab.survey.watching import tasks
+from sagalab.survey.watching.listening import Listeners
+from sagalab.survey.watching.run import Run, Sending, Visit
+
+MOST_SETBACKS = 3  # for one task: tests that turn out to show nothing
+TESTS_FOR_A_HOOK = 2
+
+
+class Inquiry:
+    def __init__(self, listeners: Listeners, progress: Callable[[str], None]) -> None:
+        self.listeners, self.progress = listeners, progress
+        self.items: dict[str, Any] = {}
+        self.seconds: dict[str, float] = {}
+        self.visits: dict[str, list[Visit]] = defaultdict(list)
+        self.sendings: dict[str, list[Sending]] = defaultdict(list)
+        self.held_back: dict[Hashable, list[str]] = defaultdict(list)
+        self.retried: set[str] = set()
+        self.results = Results()
+        self.describe = partial(findings.of_trial, self._file_of)
+
+    def keep(self, item: Any, run: Run, seconds: float) -> None:
+        """A test has passed."""
+        self.items[run.test], self.seconds[run.test] = item, seconds
+        for visit in run.visits:
+            self.visits[visit.task].append(visit)
+            if visit.retried:
+                self.retried.add(visit.task)
+        for sending in dict.fromkeys(run.sendings):
+            self.sendings[sending.task].append(sending)
+        for each in () if run.forced else run.held_back:
+            self.held_back[each].append(run.test)
+        reached = [each.task for each in run.visits] + [each.task for each in run.sendings]
+        self.results.tests |= {(task, run.test) for task in reached}
+
+    def try_what_has_passed(self) -> None:
+        self._follow_what_was_held_back()
+        for number, name in enumerate(sorted(self.visits), 1):
+            self._ask(name, f"task {number} of {len(self.visits)}, {name}")
+        self.visits.clear()
+        self.held_back.clear()
+
+    def ask_all(self) -> Results:
+        self.try_what_has_passed()
+        for sendings in self.sendings.values():
+            self.results.answers += map(self._early, sendings)
+        return self._with_facts(tasks.all_of_the_project())
+
+    def ask_one(self, replay: Replay) -> Results:
+        """Only the replay's own test has run."""
+        for test in list(self.items) if replay.forced else ():
+            self._force(test)
+        if replay.question == "early":
+            self.results.answers += map(self._early, self.sendings[replay.task])
+        for visit in self.visits[replay.task]:
+            if (visit.number, visit.forced) == (replay.number, replay.forced):
+                case, schedule = Case(visit, self._play, self.describe), Schedule(*replay[1:3])
+                is_repeat = replay.question == "repeat"
+                trial = case.sound if is_repeat else self._play(visit, schedule)
+                self.results.answers += case.judge(trial)
+        known = tasks.registered()
+        return self._with_facts({name: known[name] for name in known.keys() & {replay.task}})
+
+    def _follow_what_was_held_back(self) -> None:
+        """A hook that a test never fires, or a message that it never runs, may lead to a task."""
+        quickest = (sorted(each, key=self.seconds.__getitem__) for each in self.held_back.values())
+        chosen = {test for tests in quickest for test in tests[:TESTS_FOR_A_HOOK]}
+        for number, test in enumerate((each for each in list(self.items) if each in chosen), 1):
+            self.progress(f"following on_commit hooks and messages, test {number} of {len(chosen)}")
+            self._force(test)
+
+    def _force(self, test: str) -> None:
+        run = Run(test, forced=True)
+        self._rerun(run)
+        self.keep(self.items[test], run, self.seconds[test])
+
+    def _ask(self, name: str, progress: str) -> None:
+        visits, results = self.visits[name], self.results
+        lines = results.lines_run.setdefault(name, set())
+        waiting = [each for each in visits if not each.failed]
+        if not waiting:
+            reason = f"its tests only make it fail ({visits[0].failed})"
+            results.answers += [Answer(name, each, "unknown", reason) for each in ASKED]
+        for visit in visits:
+            if visit.failed:
+                lines.update(each for each in visit.reach if isinstance(each, int))
+        covered: set[Hashable] | None = None
+        setbacks = 0
+        while waiting and setbacks < MOST_SETBACKS:
+            self.progress(progress)
+            waiting.remove(visit := min(waiting, key=partial(self._cost, covered or set())))
+            case = Case(visit, self._play, self.describe)
+            results.answers += case.answers()
+            setbacks += bool(case.obstacle)
+            if not case.obstacle:
+                covered = (covered or set()) | case.reach
+                waiting = [each for each in waiting if not each.reach <= covered]
+                reached = (each for t in case.trials for copy in t.copies for each in copy.reach)
+                lines.update(each for each in reached if isinstance(each, int))
+        for visit in waiting:
+            reason = "some of its tests could not be run again"
+            results.answers += [Answer(name, q, "unknown", reason, visit.reach) for q in ASKED]
+
+    def _cost(self, covered: set[Hashable], visit: Visit) -> tuple[object, ...]:
+        """First the tests that really commit, since only they can answer `overlap`."""
+        new = len(visit.reach - covered)
+        is_idle = not any(isinstance(each, str) for each in visit.reach)
+        return is_idle, visit.retried, bool(visit.borrowed), -new, self.seconds[visit.test]
+
+    def _play(self, visit: Visit, schedule: Schedule) -> Trial:
+        run = Run(visit.test, visit.forced, (visit.task, visit.number))
+        run.trial = trial = Trial(schedule, self.listeners, run.watch)
+        error = self._rerun(run)
+        if trial.problem == NOT_REACHED and error:
+            trial.problem = f"its test fails when it is run again: {error}"
+        return trial
+
+    def _rerun(self, run: Run) -> str:
+        self.results.reruns += 1
+        current_watch.append(run.watch)
+        try:
+            return rerun.rerun(self.items[run.test], run)
+        finally:
+            current_watch.pop()
+
+    def _early(self, sending: Sending) -> Answer:
+        self.results.sent.add(sending.task)
+        if not sending.uncommitted:
+            return Answer(sending.task, "early", "safe", "its senders had nothing uncommitted")
+        finding = findings.of_sending(self._file_of, sending)
+        return Answer(sending.task, "early", "unsafe", finding.difference, finding=finding)
+
+    def _with_facts(self, known: dict[str, Any]) -> Results:
+        for name, task in known.items():
+            countdown = max((each.countdown for each in self.sendings.get(name, ())), default=0)
+            self.results.tasks[name] = settings.facts_of(task, countdown, name in self.retried)
+        return self.results
+
+    def _file_of(self, test: str) -> str:
+        item = self.items[test]
+        with suppress(ValueError):  # on another drive
+            return os.path.relpath(str(item.path), item.config.invocation_params.dir)
+        return str(item.path)

@@ -1,0 +1,141 @@
+"""One copy of a task while it runs. All that it does passes through here, and so do the faults."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from sagalab.runtime.execution import Died
+from sagalab.runtime.strands import Strands
+from sagalab.runtime.watch import exposed
+from sagalab.story.history import Entry, History
+from sagalab.survey.watching import rows, source
+from sagalab.survey.watching.acts import Act, Role
+from sagalab.survey.watching.rows import Connect, Rows
+
+Kind = Literal["read", "write", "commit", "call", "send"]
+
+
+class Step(NamedTuple):
+    kind: Kind
+    doing: str  # for the story, after "before"
+    place: str
+    follows_a_read: bool
+
+
+@dataclass
+class Scene:
+    """What the copies of one trial share. In the suite's own run there is none."""
+
+    stack: ExitStack
+    rows: Rows = field(default_factory=Rows)
+    acts: list[Act] = field(default_factory=list)
+    history: History = field(default_factory=History)
+    strands: Strands = field(default_factory=Strands)
+    doubts: dict[str, None] = field(default_factory=dict)  # why equal end states prove nothing
+    stateful: set[object] = field(default_factory=set)  # the fakes that have changed themselves
+    checked: set[int] = field(default_factory=set)  # connections to a database of the tests
+    tells_reads: bool = False
+
+    def tell(self, actor: str, text: str, kind: str = "event", peer: str = "") -> None:
+        self.history.entries.append(Entry(0, actor, text, kind, "", "", {}, (), peer))
+
+
+@dataclass(eq=False)
+class Copy:
+    task: Any
+    id: str | None
+    name: str  # in the story
+    scene: Scene | None = None
+    fault: Callable[["Copy", Step], None] | None = None  # it is asked before each step
+    host: "Copy | None" = None  # whose process it runs in; None is the test's
+    steps: list[Step] = field(default_factory=list)  # all but the reads
+    effects: list[Step] = field(default_factory=list)  # the steps that a crash would not undo
+    reach: set[Hashable] = field(default_factory=set)
+    ended: BaseException | None = None  # it has been killed
+    failed: str = ""
+    retried: bool = False
+    borrowed: str = ""
+    blind: str = ""  # why a difference may be the fault of the test's settings
+    in_double: bool = False  # it is inside a mock or a fake
+    inserting: str = ""  # the SQLite table into which its present statement inserts
+    waited_to_insert: str = ""
+    _has_read: bool = False
+
+    def before(self, kind: Kind, doing: str) -> Step:
+        if self.ended:
+            raise Died
+        step = Step(kind, doing, "" if kind == "read" else source.here(), self._has_read)
+        self._has_read, self.inserting = kind == "read", ""
+        if kind != "read":
+            if self.fault:
+                self.fault(self, step)
+            self.steps.append(step)
+        return step
+
+    def writes(self, database: str, sql: str, raw: Any, later: Connect) -> None:
+        """It is about to run this statement on the driver's connection `raw`."""
+        step = self.before("write", f"writing to {rows.table_of(sql)}")
+        if "sqlite" in type(raw).__module__ and sql.lstrip().upper().startswith("INSERT"):
+            self.inserting = rows.table_of(sql)
+        if self.scene:
+            if not (self.borrowed or id(raw) in self.scene.checked):
+                rows.must_be_a_tests(raw)
+                self.scene.checked.add(id(raw))
+            self.scene.rows.before_write(database, sql, raw, later, step.place)
+
+    def did(self, text: str, peer: str = "") -> None:
+        """The last step has had an effect that lasts."""
+        self.effects += self.steps[-1:]
+        self.tell(text, peer=peer)
+
+    def acted(self, act: Act, text: str, peer: str) -> None:
+        if self.scene:
+            self.scene.acts.append(act._replace(place=self.steps[-1].place))
+        if act.role is Role.READS:
+            self.steps.pop()
+        else:
+            self.reach.add(act.subject)
+            self.did(text, peer)
+
+    def include(self, other: "Copy") -> None:
+        """What a task that this one has sent or called does is part of what this one does."""
+        self.reach |= {each for each in other.reach if isinstance(each, str)}
+        self.borrowed, self.blind = self.borrowed or other.borrowed, self.blind or other.blind
+
+    def tell(self, text: str, kind: str = "event", peer: str = "") -> None:
+        if self.scene:
+            self.scene.tell(self.name, text, kind, peer)
+
+    def doubt(self, why: str) -> None:
+        if self.scene:
+            self.scene.doubts[why] = None
+
+    def die(self) -> None:
+        self.ended = Died()
+        raise Died
+
+
+rolled_back: dict[str, Callable[[], bool]] = {}  # by ORM: does a test hold a transaction open?
+_current: ContextVar[Copy | None] = ContextVar("copy", default=None)
+
+
+def current_copy() -> Copy | None:
+    """None in the test's own code, inside a stand-in for a service, and in the lab's code."""
+    return _current.get() if exposed() else None
+
+
+def current_process() -> Copy | None:
+    """Who owns a transaction that begins now. A task called as a function shares its caller's."""
+    copy = _current.get()
+    return copy and copy.host
+
+
+@contextmanager
+def as_current(copy: Copy) -> Iterator[None]:
+    token = _current.set(copy)
+    try:
+        yield
+    finally:
+        _current.reset(token)

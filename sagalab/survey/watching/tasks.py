@@ -1,0 +1,56 @@
+"""The project's tasks, whether a test reaches them or not."""
+
+import inspect
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from types import CodeType
+from typing import Any
+from unittest.mock import patch
+
+from celery import Task
+
+from sagalab.celery.private import every_app
+
+met: dict[str, Any] = {}  # by name; an app that a fixture made may be gone by the end
+
+
+def is_the_apps(task: Any) -> bool:
+    if not task.name or task.name.startswith("celery."):
+        return False
+    met[task.name] = task
+    return True
+
+
+def short(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def classes(base: Any = Task) -> Iterator[Any]:
+    yield base
+    for each in base.__subclasses__():
+        yield from classes(each)
+
+
+def body(task: Any) -> CodeType | None:
+    code = getattr(function(task), "__code__", None)
+    return code if isinstance(code, CodeType) else None
+
+
+def function(task: Any) -> Any:
+    return inspect.unwrap(type(task).run)
+
+
+def registered() -> dict[str, Any]:
+    apps: list[Any] = every_app()
+    found = {name: task for app in apps if app.finalized for name, task in app.tasks.items()}
+    return {name: task for name, task in found.items() if not name.startswith("celery.")} | met
+
+
+def all_of_the_project() -> dict[str, Any]:
+    """A worker imports modules that no test does, such as those of `autodiscover_tasks`."""
+    for app in every_app():
+        with suppress(Exception), patch.dict(os.environ, CELERY_SKIP_CHECKS="1"):
+            app.finalize(auto=True)
+            app.loader.import_default_modules()
+    return registered()
