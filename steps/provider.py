@@ -4,12 +4,16 @@ A `key` is an idempotency key: for a day or so, the provider answers a repeat of
 its first answer, errors included. Without one, each call is a new attempt.
 """
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+T = TypeVar("T")
+
+PAUSES_S = (0.5, 1, 2, 4, 8, 16, 32)
 PAGE = 100  # how many refunds or disputes one call lists
 
 
@@ -83,8 +87,22 @@ class Unclear(Exception):
     """No definite answer, such as a timeout. The call may have worked, or may be about to."""
 
 
+class Busy(Unclear):
+    """The provider asks for patience: it is limiting requests, or has an error of its own."""
+
+
 class TooMany(Exception):
     """The account holds more payments than the caller was willing to read."""
+
+
+def patiently(read: Callable[..., T], *arguments: object) -> T:
+    """For a long job that only reads. A task has Celery's retries, and a page has no time."""
+    for pause_s in PAUSES_S:
+        try:
+            return read(*arguments)
+        except Busy:
+            time.sleep(pause_s)
+    return read(*arguments)
 
 
 class Provider(Protocol):

@@ -20,6 +20,7 @@ COMMANDS = {
     "test": ("workshop.course.suite:test", "Run the tests. Takes pytest's arguments."),
     "migrate": ("workshop.course.app_commands:migrate", "Create or upgrade the databases."),
     "audit": ("workshop.course.app_commands:audit", "Check that the books balance."),
+    "reconcile": ("workshop.course.app_commands:reconcile", "Mend the books after a restore."),
     "doctor": ("workshop.stack.doctor:doctor", "Check that this computer can run the course."),
 }
 

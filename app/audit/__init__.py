@@ -41,10 +41,15 @@ def audit(latest: int | None = None, live: bool = True, since: datetime | None =
         with waiting_at_most(LONG_JOB_S):
             return _check(Account(since), live)
     try:
-        return _check(RecentPages(_since(latest), _count(None, latest)), live)
+        return _check(recent(latest), live)
     except TooMany:
         report = _check(OneByOne(_since(FEW)), live)
         return Report(report.orders, False, report.findings, report.elsewhere)
+
+
+def recent(latest: int) -> RecentPages:
+    """The part of the provider's account that belongs to the latest orders."""
+    return RecentPages(_since(latest), _count(None, latest))
 
 
 def service_findings(since: datetime | None) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from steps.clock import now
 from steps.context import provider
 from steps.orders.models import Order, orders
 from steps.payments.models import PaymentRow, payments
-from steps.provider import Payment, Refund, Rejected
+from steps.provider import Payment, Refund, Rejected, patiently
 
 CLOCK_SKEW = timedelta(minutes=1)  # between the provider's clock and ours
 PAGE = 100  # payments in one reply of the provider's
@@ -28,7 +28,7 @@ class Account:
 
     def refunds(self, payment: Payment) -> list[Refund] | None:
         """None if there is no time to ask, so that only their sum can be checked."""
-        return provider.refunds(payment.id)
+        return patiently(provider.refunds, payment.id)
 
 
 @dataclass

@@ -1,8 +1,8 @@
 """The chaos run: `python -m tests.real.chaos [--orders 1000] [--seed 1]`.
 
 The seed fixes the baskets, the cards, the faults and the order at which each one strikes. What
-a fault interrupts is up to the scheduler. Nothing here repairs an order: as a supervisor would,
-it only starts again what it has killed.
+a fault interrupts is up to the scheduler. As a supervisor would, it starts again what it has
+killed. The only repair is `reconcile --apply`, after a database is restored from a backup.
 """
 
 import os
@@ -12,17 +12,20 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
+from secrets import token_hex
 
 import click
 
 from app.audit import audit
+from app.reconcile import reconcile
 from steps.money import dollars
 from steps.provider import Status
 from tasks.broker import QUEUES
+from tests.backups import Backup
 from tests.real.people import AFTERWARDS, AT_THE_BANK, Purchase, answer_the_bank, follow_up
 from tests.real.shop import Shop, databases_on
 from workshop.servers import NotInstalled, Postgres, Redis, wait_until
@@ -44,6 +47,7 @@ FOLLOWED_UP = 0.25  # of the orders, if they are confirmed
 FAULTS = (
     *(f"kill -9 {name}" for name in (*QUEUES, "beat", "a pool child")),
     *("wipe Redis", "freeze Redis", "restart Redis", "crash PostgreSQL"),
+    *("restore inventory and payments", "restore orders"),
 )
 CLIENTS = 4
 PLENTY = 1_000_000
@@ -58,7 +62,7 @@ class Chaos:
         self.prices = {shop.product(PLENTY, cents): cents for cents in (499, 1800, 2500, 4000)}
         self.sold_out = shop.product(0)
         self.at_the_bank, self.afterwards = cycle(AT_THE_BANK), cycle(AFTERWARDS)
-        self.followed_up = Counter()
+        self.followed_up, self.mends = Counter(), Counter()
 
     def run(self, orders, orders_per_fault):
         """Returns the figures, and whatever is wrong."""
@@ -70,12 +74,14 @@ class Chaos:
         started = time.monotonic()
         with ThreadPoolExecutor(CLIENTS) as clients:
             for first in range(0, orders, orders_per_fault):
-                posts = [
+                if (fault := next(faults)) == "restore inventory and payments":
+                    self.back_up("inventory", "payments")
+                self.posts = posts = [
                     clients.submit(self.buy, each) for each in purchases[first:][:orders_per_fault]
                 ]
                 posts[len(posts) // 2].result()
                 self.attend()
-                self.strike(next(faults))
+                self.strike(fault)
                 for post in posts:
                     post.result()
                 self.shop.wait_for(lambda: self.attend() <= MOST_PENDING, "the shop to catch up")
@@ -148,6 +154,13 @@ class Chaos:
                 self.redis.restart()
             case "crash PostgreSQL":
                 self.postgres.restart()
+            case "restore inventory and payments":
+                self.restore()
+            case "restore orders":  # from a backup that has every order, so that none is lost
+                wait(self.posts)
+                self.back_up("orders")
+                time.sleep(3)
+                self.restore()
             case "a pool child":
                 worker = self.shop.ready(self.dice.choice(QUEUES))
                 with suppress(ProcessLookupError):
@@ -157,6 +170,20 @@ class Chaos:
             case name:
                 self.shop.processes[name].kill()
                 self.shop.processes[name].start()
+
+    def back_up(self, *names):
+        self.backup = Backup(self.shop.app, self.shop.folder / token_hex(4), names)
+
+    def restore(self):
+        """By the steps of docs/restoring.md, except that the web server goes on taking orders."""
+        stopped = [process for name, process in self.shop.processes.items() if name != "web"]
+        for process in stopped:
+            process.kill()
+        self.backup.restore()
+        self.redis.wipe()
+        self.mends.update(mend for item in reconcile(apply=True).items for mend in item.mends)
+        for process in stopped:
+            process.start()
 
     def wrongs(self, purchases, outcomes):
         """The audit, and then a count of our own, from what the customers asked for."""
@@ -206,6 +233,7 @@ class Chaos:
             "At the bank": dict(Counter(p.at_the_bank for p in purchases if p.at_the_bank)),
             "Afterwards": dict(self.followed_up),
             "Faults": dict(self.struck),
+            "Mends after a restore": {str(mend): times for mend, times in self.mends.items()},
             "Provider faults": dict(self.shop.tally("weather")),
             "Requests repeated after a 503": len(self.posts_repeated),
             "Captured": dollars(self.money(Status.CAPTURED).total()),

@@ -14,6 +14,7 @@ def test_every_order_ends_as_it_should_with_no_operator(folder, postgres, redis)
     assert wrongs == []
     assert set(figures["Faults"]) == set(chaos.FAULTS)
     assert figures["Provider faults"]
+    assert figures["Mends after a restore"]
     assert set(figures["Orders"]) == {"confirmed", "card_declined", "out_of_stock", "timed_out"}
     assert set(figures["At the bank"]) == set(people.AT_THE_BANK)
     assert set(figures["Afterwards"]) == set(people.AFTERWARDS)

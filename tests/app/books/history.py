@@ -9,6 +9,7 @@ from app.sandbox import events
 from app.stand_ins import refunds
 from app.stand_ins.models import LedgerRow, sandbox
 from steps.context import provider
+from steps.provider import Status
 
 TOKEN = {"Authorization": "Bearer the-ops-token"}
 CHALLENGED = "pm_card_threeDSecure2Required"
@@ -26,16 +27,21 @@ def paid(store, card="pm_card_visa", key=None):
 
 
 def work_until(store, task):
-    """The message for `task` is lost, with the rest of its chain."""
+    """Returns the messages for `task`, which are taken off the queue and not handled."""
+    taken = []
     for message in store.messages():
-        if not message.headers["task"].endswith(f".{task}"):
-            store.handle(message)
+        (taken.append if message.headers["task"].endswith(f".{task}") else store.handle)(message)
+    return taken
 
 
-def refund(store, order, cents=500, restock=False, key=None):
+def ask_for_refund(store, order, cents=500, restock=False, key=None):
     body = {"amount_cents": cents, "restock": [{"sku": "MUG", "quantity": 1}] * restock}
     headers = TOKEN | {"Idempotency-Key": key or token_hex(8)}
-    reply = store.client.post(f"/api/ops/orders/{order}/refunds", json=body, headers=headers)
+    return store.client.post(f"/api/ops/orders/{order}/refunds", json=body, headers=headers)
+
+
+def refund(store, order, *amount, **options):
+    reply = ask_for_refund(store, order, *amount, **options)
     store.work()
     return reply
 
@@ -60,6 +66,16 @@ def dispute(store, order, event="charge.dispute.created"):
 
 def refund_in_the_dashboard(store, order, cents, event="refund.created"):
     at_the_provider(store, order, lambda id: provider.refund_part(id, cents, None), event)
+
+
+def give_all_back(store, order):
+    """In the provider's dashboard."""
+    (payment,) = payments_of(store, order)
+    with store.app.app_context():
+        if payment.status is Status.CAPTURED:
+            provider.refund_part(payment.id, payment.amount_cents - payment.refunded_cents, None)
+        elif payment.status is not Status.CANCELLED:
+            provider.cancel(payment.id)
 
 
 def one_order_of_each_kind(store):
