@@ -1,6 +1,7 @@
 """What is switched on: the routes, the modules that define tasks, and beat's jobs."""
 
 from app import cancel_routes
+from app.reconcile import pages as reconcile_pages
 from app.refunds import api as refunds_api
 from app.refunds import pages as refunds_pages
 from app.routes import BASIC_ROUTES
@@ -17,6 +18,7 @@ BLUEPRINTS = [
     refunds_api.blueprint,
     refunds_pages.blueprint,
     dashboard.blueprint,
+    reconcile_pages.blueprint,
 ]
 TASK_MODULES = [chain, compensation, expiry, outbox, purge, refunds, review, sweep]
 

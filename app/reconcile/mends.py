@@ -62,7 +62,7 @@ def _link(case: Case) -> None:
             calls.claim(session, case.id, payment.id)
             session.execute(link.values(payment_id=payment.id, action_url=payment.action_url))
     for step in differences.unrecorded_steps(case):
-        card.inbox.record(case.id, step, DONE)
+        calls.inbox.record(case.id, step, DONE)
 
 
 def _confirm(order: OrderSnapshot) -> None:

@@ -26,7 +26,7 @@ UPDATE_ORDER = update(Order).where(Order.id == bindparam("order"))
 PRODUCTS = select(Product).where(Product.sku.in_(bindparam("skus")))
 
 
-def create(session: Session, request: OrderRequest, key: str) -> Order:
+def create(session: Session, request: OrderRequest, key: str, order_id: str | None = None) -> Order:
     """Add a pending order, at the catalogue's prices."""
     lines = _price(session, request)
     total = sum(line.quantity * line.price_cents for line in lines)
@@ -36,7 +36,7 @@ def create(session: Session, request: OrderRequest, key: str) -> Order:
         allowed = f"{MIN_TOTAL_CENTS} to {MAX_TOTAL_CENTS:,}"
         raise BadOrder("items", f"the total is {total:,} cents, and must be {allowed}")
     order = Order(
-        id=token_hex(16),  # whoever knows it can read and cancel the order
+        id=order_id or token_hex(16),  # whoever knows it can read and cancel the order
         email=request.email,
         key=key,
         payment_method=request.payment_method,

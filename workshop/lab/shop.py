@@ -184,6 +184,14 @@ class Shop(Simulation):
         which = ", ".join(names) or "every database"
         self.scheduler.tell("lab", f"restored from the backup: {which}", "fault")
 
+    def reconcile(self) -> set[str]:
+        """`reconcile --apply`. Gives the orders and products that it leaves to a person."""
+        from app.reconcile import reconcile  # only now: earlier lessons lack what it imports
+
+        self.scheduler.tell("web", "an operator runs reconcile --apply", "event")
+        result = self.do(partial(reconcile, apply=True, live=False))
+        return {item.subject for item in result.undecided} if result else set()
+
     def do(self, action: Callable[[], Any]) -> Any:
         """Call the app's own code as a web process would, so that faults can hit it."""
 

@@ -1,6 +1,7 @@
 """Some databases go back to a backup, while the provider and the others keep what came after."""
 
 import json
+import re
 from collections import Counter
 from itertools import count
 
@@ -128,7 +129,8 @@ def test_after_a_restore_each_order_is_mended_or_named_and_nobody_pays_twice(
         assert again.headers["Idempotent-Replayed"] == "true"
         assert max(charges(store).values()) == 1
         assert refunds_made(store) == refunded
-        assert {each.subject for each in audited(store).findings} <= subjects(applied, "decision")
+        named = subjects(applied, "decision") | ({"MUG"} if lost else set())  # they have its units
+        assert [each for each in audited(store).findings if each.subject not in named] == []
         assert store.outcome(old["gives up"]) not in ("pending", "confirmed")
 
         for order in set(charges(store)) - lost - {old["disputed"]}:
@@ -235,14 +237,18 @@ def test_the_page_shows_the_plan_and_the_history_shows_what_was_done(store, tmp_
     backup = Backup(store.app, tmp_path / "backup")
     order = paid(store)
     backup.restore("payments")
-    store.app.config["WTF_CSRF_ENABLED"] = False
-    assert store.client.post("/ops/reconcile").status_code in (302, 303, 401)
-    store.client.post("/ops/login", data={"token": "the-ops-token"})
+
+    def post(path, page, **form):
+        token = re.search(r'name="csrf_token" value="([^"]+)"', store.client.get(page).text)[1]
+        return store.client.post(path, data=form | {"csrf_token": token})
+
+    assert "/ops/login" in post("/ops/reconcile", "/ops/login").location
+    post("/ops/login", "/ops/login", token="the-ops-token")
 
     assert 'href="/ops/reconcile"' in store.client.get("/ops/books").text
     assert "Make these mends" in store.client.get("/ops/reconcile").text
     assert not audited(store).balanced
-    assert "Nothing is left" in store.client.post("/ops/reconcile").text
+    assert "Nothing is left" in post("/ops/reconcile", "/ops/reconcile").text
 
     assert audited(store).balanced
     assert "link it to its payment" in store.client.get(f"/ops/orders/{order}").text
