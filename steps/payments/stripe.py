@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from itertools import count
+from operator import call
 from typing import Any
 
 import stripe
@@ -20,6 +21,7 @@ from steps.payments.stripe_objects import ORDER_ID, REFUND_ID, dispute_of, payme
 from steps.provider import (
     PAGE,
     BadAmount,
+    Busy,
     Dispute,
     Payment,
     Refund,
@@ -27,6 +29,7 @@ from steps.provider import (
     Status,
     TooMany,
     Unclear,
+    patiently,
 )
 
 API_VERSION = "2026-12-16.endive"  # pinned, so that a newer client changes nothing on the wire
@@ -109,7 +112,7 @@ class StripeProvider:
     def retrieve(self, payment_id: str) -> Payment:
         with _errors():
             intent = self._api.payment_intents.retrieve(payment_id, {"expand": ["latest_charge"]})
-            return self._with_disputes(intent)
+        return self._payment(intent)
 
     def find(self, order_id: str, since: datetime, until: datetime) -> list[Payment]:
         with _errors():
@@ -147,21 +150,29 @@ class StripeProvider:
         query: Any = {"limit": 100, "expand": ["data.latest_charge"]}
         if since:
             query["created"] = {"gte": int(since.timestamp())}
-        with _errors():
-            for _ in range(pages) if pages else count():
-                page = self._api.payment_intents.list(query)
-                ours = (each for each in page.data if ORDER_ID in each.metadata)
-                yield from map(self._with_disputes, ours)
-                if not page.has_more:
-                    return
-                query["starting_after"] = page.data[-1].id
+        read = call if pages else patiently  # whoever limits the pages has no time to wait
+        for _ in range(pages) if pages else count():
+            page = read(self._page_of_payments, query)
+            yield from (
+                read(self._payment, each) for each in page.data if ORDER_ID in each.metadata
+            )
+            if not page.has_more:
+                return
+            query["starting_after"] = page.data[-1].id
         raise TooMany(f"the account has more than {pages} pages of payments")
 
-    def _with_disputes(self, intent: stripe.PaymentIntent) -> Payment:
+    def _page_of_payments(self, query: Any) -> stripe.ListObject[stripe.PaymentIntent]:
+        """Silence on the first page may be a wrong address. On a later one it will pass."""
+        with _errors(no_answer=Busy if "starting_after" in query else Unclear):
+            return self._api.payment_intents.list(query)
+
+    def _payment(self, intent: stripe.PaymentIntent) -> Payment:
+        """With its disputes, which cost a request if it has any."""
         if not getattr(intent.latest_charge, "disputed", False):
             return payment_of(intent)
-        disputes = self._api.disputes.list({"payment_intent": intent.id}).auto_paging_iter()
-        return replace(payment_of(intent), disputes=tuple(map(dispute_of, disputes)))
+        with _errors(no_answer=Busy):
+            disputes = self._api.disputes.list({"payment_intent": intent.id}).auto_paging_iter()
+            return replace(payment_of(intent), disputes=tuple(map(dispute_of, disputes)))
 
     @contextmanager
     def _allowed_in(self, payment_id: str, *statuses: Status) -> Iterator[None]:
@@ -177,7 +188,7 @@ class StripeProvider:
 
 
 @contextmanager
-def _errors() -> Iterator[None]:
+def _errors(no_answer: type[Unclear] = Unclear) -> Iterator[None]:
     try:
         yield
     except (stripe.AuthenticationError, stripe.PermissionError) as error:
@@ -191,7 +202,10 @@ def _errors() -> Iterator[None]:
             raise BadAmount(str(error)) from None
         raise (Rejected if _is_definite(error) else Invalid)(str(error)) from None
     except stripe.StripeError as error:
-        raise Unclear(f"Stripe gave {error.http_status or 'no answer'}: {error}") from None
+        if not (status := error.http_status):
+            raise no_answer(f"Stripe gave no answer: {error}") from None
+        is_busy = status == 429 or status >= 500
+        raise (Busy if is_busy else Unclear)(f"Stripe gave {status}: {error}") from None
 
 
 def _is_definite(error: stripe.InvalidRequestError) -> bool:

@@ -28,19 +28,22 @@ class PaymentList:
         with self._lock:
             if not self._first <= first <= min(self._newest, self._first + KEPT_S):
                 self._start_at(first)
+            self._read_on()  # a task may have run out of time, or met an error, between two pages
             if (unread := max(self._newest - OVERLAP_S, self._first)) <= last:
-                self._read(unread, last)
+                self._query = {"limit": 100, "created": {"gte": unread, "lte": last}}
+                self._read_on()
             return sorted(self._ids.get(order_id, ()))
 
     def _start_at(self, second: int) -> None:
-        self._first = self._newest = second  # every payment between these two has been read
+        self._first = self._newest = second  # once `_query` is done, all between these is read
         self._ids: dict[str, set[str]] = defaultdict(set)
+        self._query: Any = None  # for the next page, while there is one
 
-    def _read(self, first: int, last: int) -> None:
-        query: Any = {"limit": 100, "created": {"gte": first, "lte": last}}
-        newest = self._newest
-        for intent in self._intents.list(query).auto_paging_iter():
-            newest = max(newest, intent.created)
-            if ORDER_ID in intent.metadata:
-                self._ids[intent.metadata[ORDER_ID]].add(intent.id)
-        self._newest = newest  # only now, since an error on any page leaves a gap
+    def _read_on(self) -> None:
+        while self._query:
+            page = self._intents.list(self._query)
+            for intent in page.data:
+                self._newest = max(self._newest, intent.created)
+                if ORDER_ID in intent.metadata:
+                    self._ids[intent.metadata[ORDER_ID]].add(intent.id)
+            self._query = page.has_more and self._query | {"starting_after": page.data[-1].id}

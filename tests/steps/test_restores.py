@@ -1,7 +1,6 @@
 """The shop's databases go back to a backup, and the provider keeps its own history."""
 
-import sqlite3
-from contextlib import closing
+from functools import partial
 
 import pytest
 import time_machine
@@ -11,8 +10,8 @@ from app.audit import audit
 from app.stand_ins.models import KeyRow, sandbox
 from steps.clock import from_now
 from steps.provider import Status
+from tests.backups import ALL, Backup
 
-ALL = ("orders", "inventory", "payments")
 DAY_S = 24 * 3600
 
 
@@ -32,23 +31,13 @@ def store(request, open_store):
 def back_up(store, tmp_path):
     """`restore = back_up()`. A restore also makes the sandbox forget every key."""
 
-    def copy(source, target):
-        with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
-            old.backup(new)
-
-    def restore(*names, forget=True):
-        for name in names or ALL:
-            copy(tmp_path / f"{name}.backup", tmp_path / f"{name}.sqlite")
+    def restore(backup, *names, forget=True):
+        backup.restore(*names)
         if forget:
             with store.app.app_context(), sandbox.begin() as session:
                 session.execute(delete(KeyRow))
 
-    def back_up():
-        for name in ALL:
-            copy(tmp_path / f"{name}.sqlite", tmp_path / f"{name}.backup")
-        return restore
-
-    return back_up
+    return lambda: partial(restore, Backup(store.app, tmp_path / "backup"))
 
 
 def after(seconds, store, *jobs):

@@ -7,7 +7,7 @@ import pytest
 from steps.inventory import stock
 from steps.inventory.models import inventory
 from steps.payments import card
-from steps.provider import Rejected, Status, Unclear
+from steps.provider import Busy, Rejected, Status, Unclear
 from steps.snapshot import OrderSnapshot
 from tests.steps.scripted_stripe import HANG_UP, KEY, SILENCE, adapter, alerts, error, intent, page
 
@@ -37,7 +37,7 @@ def test_trouble_is_never_a_decline_and_the_client_does_not_retry_it(stripe, ans
         lambda: provider.recent_refunds(datetime.now(UTC), None),
         lambda: provider.recent_disputes(datetime.now(UTC), None),
         lambda: provider.retrieve("pi_1"),
-        lambda: list(provider.ledger()),
+        lambda: list(provider.ledger(pages=1)),
     ]
     for call in calls:
         with pytest.raises(Unclear):
@@ -345,3 +345,44 @@ def test_a_backlog_of_orders_reads_the_list_once(stripe):
     [found] = provider.find("order1100", at(1010), at(2010))
 
     assert (found.id, stripe.requests[0].fields["created[gte]"]) == ("pi_1100", "1495")
+
+
+def test_a_look_that_is_cut_short_goes_on_from_the_page_that_it_had_reached(stripe):
+    """In a busy account, one task has no time to read all the pages."""
+    times = datetime.fromtimestamp(1000, UTC), datetime.fromtimestamp(2000, UTC)
+    other = intent("succeeded", id="pi_2", created=1900, metadata={})
+    ours = intent("succeeded", created=1001)
+    provider = adapter(stripe, page(other, more=True), error(429), page(ours), page(other), ours)
+    with pytest.raises(Unclear):
+        provider.find("order1", *times)
+
+    assert [each.id for each in provider.find("order1", *times)] == ["pi_1"]
+    cursors = [each.fields.get("starting_after") for each in stripe.requests]
+    assert cursors[:3] == [None, "pi_2", "pi_2"]
+
+
+@pytest.mark.parametrize("trouble", [error(429), error(500, "api_error"), HANG_UP], ids=str)
+def test_the_whole_ledger_outlasts_trouble_on_a_later_page(stripe, monkeypatch, trouble):
+    monkeypatch.setattr("steps.provider.PAUSES_S", (0,))
+    first, last = page(intent("succeeded"), more=True), page(intent("succeeded", id="pi_2"))
+
+    assert [each.id for each in adapter(stripe, first, trouble, last).ledger()] == ["pi_1", "pi_2"]
+
+
+def test_it_outlasts_trouble_with_a_payments_disputes_too(stripe, monkeypatch):
+    monkeypatch.setattr("steps.provider.PAUSES_S", (0,))
+    charge = {"object": "charge", "id": "ch_1", "amount_refunded": 0, "disputed": True}
+    dispute = {"object": "dispute", "id": "du_1", "amount": 1800, "status": "lost"}
+    disputes = page((200, dispute | {"is_charge_refundable": False}))
+    provider = adapter(
+        stripe, page(intent("succeeded", latest_charge=charge)), error(429), disputes
+    )
+
+    [payment] = provider.ledger()
+
+    assert [each.id for each in payment.disputes] == ["du_1"]
+
+
+def test_a_few_pages_for_someone_who_is_waiting_are_asked_for_once(stripe):
+    with pytest.raises(Busy):
+        list(adapter(stripe, error(429), page()).ledger(pages=3))

@@ -60,7 +60,7 @@ def test_a_page_does_not_read_the_other_payments_of_the_account(
     assert [each.damage for each in report.findings] == [Damage.NOT_PAID] * (received < 1800)
 
 
-def test_the_books_balance_after_a_move_to_stripe_and_say_what_was_left_out(
+def test_after_a_move_to_stripe_the_audit_says_what_it_could_not_check(
     stripe, open_store, open_on_stripe
 ):
     before = open_store()
@@ -75,7 +75,9 @@ def test_the_books_balance_after_a_move_to_stripe_and_say_what_was_left_out(
     assert "1 paid through another" in after.app.test_cli_runner().invoke(args="audit").output
 
 
-def test_the_books_balance_after_a_move_back_to_the_sandbox(stripe, open_store, open_on_stripe):
+def test_after_a_move_back_to_the_sandbox_it_counts_what_stripe_took_as_unchecked(
+    stripe, open_store, open_on_stripe
+):
     stripe.answers, before = list(PAYING), open_on_stripe()
     before.buy()
     before.work()
