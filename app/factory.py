@@ -13,8 +13,8 @@ from app.messaging.in_place import run_next_tasks_in_place
 from app.messaging.mail import send_mail_in_the_background
 from app.settings import Settings, load_settings
 from app.startup import commands, engines
+from app.startup.chain import load_plan
 from app.startup.outside import make_mailer, make_provider, name_account
-from app.startup.plan import load_plan
 from app.startup.refusals import refuse_unsafe_settings
 from steps.database import db
 from tasks.services import SERVICES

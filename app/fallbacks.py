@@ -20,7 +20,7 @@ def fallbacks(settings: Settings) -> dict[str, str | None]:
     } | {f"{name}_db_url": f"the {name} database is a local SQLite file" for name in databases}
     return {
         name.upper(): None
-        if getattr(settings, name, None)
+        if settings.given(name)
         else f"{PREFIX}{name.upper()} is not set, so {effect}."
         for name, effect in effects.items()
     }

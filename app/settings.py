@@ -7,12 +7,14 @@ import os
 import re
 import ssl
 import sys
+from collections.abc import Iterable
 from difflib import get_close_matches
 from email.utils import parseaddr
 from io import StringIO
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+from dotenv import dotenv_values
 from dotenv.parser import parse_stream
 from pydantic import (
     AfterValidator,
@@ -20,7 +22,6 @@ from pydantic import (
     Field,
     SecretStr,
     ValidationError,
-    create_model,
     model_validator,
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -104,6 +105,7 @@ class Settings(BaseSettings, Timing):
     inventory_db_url: DatabaseUrl | None = Field(None, repr=False)
     payments_db_url: DatabaseUrl | None = Field(None, repr=False)
     sandbox_db_url: DatabaseUrl | None = Field(None, repr=False)
+    added_db_urls: dict[str, DatabaseUrl] = Field({}, repr=False)  # see `load_settings`
     broker_url: BrokerUrl | None = Field(None, repr=False)
     broker_ca_file: Annotated[Path, AfterValidator(_ca_file)] | None = None
     db_timeout_s: float = Field(10, ge=1, le=24 * 3600)
@@ -177,55 +179,57 @@ class Settings(BaseSettings, Timing):
         """By default, time for a step's few calls to the provider to time out one by one."""
         return self.task_timeout_s or max(5 * self.provider_timeout_s, 5 * self.db_timeout_s)
 
+    def given(self, name: str) -> object:
+        """A setting by its name, which may be that of an added service's database."""
+        return getattr(self, name, None) or self.added_db_urls.get(name)
+
     def database_url(self, name: str) -> str:
         """The address that was set, or else a SQLite file in the data folder."""
-        if url := getattr(self, f"{name}_db_url", None):
+        if url := self.given(f"{name}_db_url"):
             return str(url)
         self.data_dir.mkdir(parents=True, exist_ok=True)
         file = self.data_dir.resolve() / f"{name}.sqlite"
         return make_url("sqlite://").set(database=str(file)).render_as_string()
 
 
-# A service that is added to tasks/plan.py gets a SAGASHOP_<NAME>_DB_URL with no edit here.
-_URLS: dict[str, Any] = {
-    f"{name}_db_url": (DatabaseUrl | None, Field(None, repr=False)) for name in SERVICES
-}
-AllSettings = create_model("AllSettings", __base__=Settings, __module__=__name__, **_URLS)
-
-
 def load_settings() -> Settings:
-    _refuse_misspellings([*os.environ, *_names_in_env_file()])
+    """A service that is added to tasks/services.py has SAGASHOP_<NAME>_DB_URL with no edit here."""
+    ours = {
+        name.lower().removeprefix(PREFIX.lower()): value.strip()
+        for name, value in (*_env_file().items(), *os.environ.items())
+        if value and name.upper().startswith(PREFIX)
+    }
+    added = {f"{name}_db_url" for name in SERVICES} - Settings.model_fields.keys()
+    _refuse_misspellings(ours, known=[*Settings.model_fields, *added])
     try:
-        return AllSettings()
+        return Settings(added_db_urls={name: ours[name] for name in added if ours.get(name)})
     except ValidationError as error:
         first = error.errors()[0]
-        name = f"{PREFIX}{str(first['loc'][0]).upper()}" if first["loc"] else "A setting"
+        name = f"{PREFIX}{str(first['loc'][-1]).upper()}" if first["loc"] else "A setting"
         cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         raise BadSettings(f"{name} is wrong: {cause}.") from None
 
 
-def _names_in_env_file() -> list[str]:
+def _env_file() -> dict[str, str | None]:
     """The library skips a line that it cannot read, and the default would then apply unseen."""
     if not ENV_FILE.is_file():
-        return []
+        return {}
     try:
         text = ENV_FILE.read_text(ENV_FILE_ENCODING)
     except UnicodeError:
         text = "\0"
     if "\0" in text:  # UTF-16, as PowerShell's `>` writes it, may decode without an error
         raise BadSettings(f"{ENV_FILE} cannot be read: save it as UTF-8.")
-    lines = list(parse_stream(StringIO(text)))
-    for line in lines:
+    for line in parse_stream(StringIO(text)):
         meant = line.original.string if line.error else line.key or ""
         name = re.search(rf"{PREFIX}[A-Z_]+", meant.upper())
         if name and (line.value is None or not meant.upper().startswith(PREFIX)):
             raise BadSettings(f"{name[0]} is wrong in {ENV_FILE}: write it as {name[0]}=value.")
-    return [line.key for line in lines if line.key]
+    return dotenv_values(stream=StringIO(text))
 
 
-def _refuse_misspellings(names: list[str]) -> None:
-    known = [name.upper() for name in AllSettings.model_fields]
-    ours = (name.upper() for name in names if name.upper().startswith(PREFIX))
-    for name in (name.removeprefix(PREFIX) for name in ours):
+def _refuse_misspellings(names: Iterable[str], known: list[str]) -> None:
+    for name in names:
         if name not in known and (near := get_close_matches(name, known, n=1, cutoff=0.8)):
-            raise BadSettings(f"{PREFIX}{name} is not a setting: did you mean {PREFIX}{near[0]}?")
+            wrong, right = PREFIX + name.upper(), PREFIX + near[0].upper()
+            raise BadSettings(f"{wrong} is not a setting: did you mean {right}?")

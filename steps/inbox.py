@@ -67,5 +67,3 @@ class Inbox:
         insert_new(session, self.table, order_id=order_id, step=step)
         row = update(self.table).filter_by(order_id=order_id, step=step, undone_at=None)
         session.execute(row.values(undone_at=now()))
-
-    bury = leave_tombstone  # its old name, which other programs may still use

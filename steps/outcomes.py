@@ -39,6 +39,3 @@ class Waiting(Exception):
 
 class PermanentError(Exception):
     """Trying again cannot help. A person has to look."""
-
-
-Hopeless = PermanentError  # its old name, which other programs may still use

@@ -2,18 +2,17 @@
 
 from typing import Any
 
-from celery import chain, signature
+from celery import chain
 from celery.canvas import Signature
 
 from steps.inventory import holds
 from steps.orders import confirmation, saga
-from steps.orders.models import State, orders
+from steps.orders.models import State, Undo, orders
 from steps.payments import card
 from steps.snapshot import OrderSnapshot
 from tasks import outbox
 from tasks.base import task
 from tasks.outcomes import step
-from tasks.plan import UNDOS
 
 
 def checkout(order: OrderSnapshot) -> Signature[Any]:
@@ -39,8 +38,8 @@ def messages_for(state: State, order: OrderSnapshot) -> list[Signature[Any]]:
             return [send_confirmation.si(order)]
         case State.COMPENSATING:  # a chain for each undo, so that none can hold back another
             return [
-                chain(signature(undo.task, [order]), record_undo.si(order, undo.flag))
-                for undo in reversed(UNDOS)
+                chain(undo_payment.si(order), record_undo.si(order, Undo.PAYMENT)),
+                chain(undo_stock.si(order), record_undo.si(order, Undo.STOCK)),
             ]
     return []
 
@@ -96,4 +95,4 @@ def undo_stock(order: OrderSnapshot) -> None:
 @task("orders")
 def record_undo(order: OrderSnapshot, undo: str) -> None:
     with orders.begin() as session:
-        saga.record_undo(session, order.id, undo, expected=[each.flag for each in UNDOS])
+        saga.record_undo(session, order.id, Undo(undo))

@@ -11,7 +11,8 @@ from steps.snapshot import OrderSnapshot
 from tasks import outbox
 from tasks.base import task
 from tasks.chain import messages_for
-from tasks.plan import PIVOT
+
+PIVOT = "capture_card"
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,6 @@ def compensate(
 def step_refused(order: OrderSnapshot, step: str, reason: str) -> None:
     """Once the payment is approved, only a refusal of the pivot can start compensation."""
     log.info("%r was refused: %r", step, reason)
-    source = State.PAYMENT_APPROVED if step == PIVOT.function else State.STARTED
+    source = State.PAYMENT_APPROVED if step == PIVOT else State.STARTED
     with orders.begin() as session:
         compensate(session, order, Reason(reason), source)

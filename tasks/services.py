@@ -1,11 +1,12 @@
-"""Each service that has a step, and where it keeps its parked messages and count of deaths."""
+"""Each service, and where it keeps its parked messages and count of deaths."""
 
 from typing import NamedTuple
 
 from steps.database import Database
+from steps.inventory.models import inventory
 from steps.orders.models import orders
+from steps.payments.models import payments
 from steps.tables import DeadLetterColumns, DeathColumns
-from tasks.plan import STEPS
 
 
 class Service(NamedTuple):
@@ -16,7 +17,7 @@ class Service(NamedTuple):
 
 SERVICES = {
     each.name: Service(each, each.model_with(DeadLetterColumns), each.model_with(DeathColumns))
-    for each in (orders, *(step.service for step in STEPS))
+    for each in (orders, inventory, payments)
 }
 
 

@@ -10,9 +10,9 @@ from app.messaging.tls import Connection, split_tls_options
 from steps.context import Timing
 from tasks.acks import ACKS
 from tasks.broker import QUEUES
-from tasks.plan import STEPS
 
 LOWEST_PRIORITY = 9  # on Redis
+FIRST_STEPS = {"inventory": "inventory.hold_stock", "payments": "payments.authorize_card"}
 
 
 def make_celery(
@@ -57,8 +57,9 @@ def _last_in_line(url: str) -> dict[str, dict[str, object]]:
     Otherwise every order in a backlog has its card authorized before any is captured. RabbitMQ's
     priorities need queues that were declared with them, so there it is first come, first served.
     """
-    first = {step.service.name: step.task for step in reversed(STEPS) if step.undo}
-    routes = {task: {"queue": name, "priority": LOWEST_PRIORITY} for name, task in first.items()}
+    routes = {
+        task: {"queue": name, "priority": LOWEST_PRIORITY} for name, task in FIRST_STEPS.items()
+    }
     return routes if url.startswith("redis") else {}
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from alembic import context
 
+from app.migrate import is_in_use
 from steps.clock import Moment
 
 
@@ -18,6 +19,7 @@ context.configure(
     target_metadata=database.base.metadata,
     version_table=f"{database.name}_version",
     render_item=render_item,
+    include_name=is_in_use,
     # One that held several migrations' locks could deadlock with a checkout during an upgrade.
     transaction_per_migration=True,
 )

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from app.progress.plan import OVERTAKEN, START_UNDOING, plan
+from app.progress.plan import OVERTAKEN, START_UNDOING, Step, plan
 from app.progress.records import Records
 from steps.orders.models import OrderStatus
 from steps.outcomes import DONE, Reason
-from tasks.declarations import Compensation, Step
 
 
 class Mark(StrEnum):
@@ -108,7 +107,7 @@ def _step(step: Step, records: Records) -> Entry:
     return replace(entry, mark=Mark.REFUSED, at=outcome.at, note=_refusal(outcome.result, records))
 
 
-def _undo(undo: Compensation, records: Records) -> Entry:
+def _undo(undo: Step, records: Records) -> Entry:
     entry, outcome = Entry(undo.task, undo.label), plan.outcome(undo, records)
     if not (outcome or (records.saga and undo.flag in records.saga.undone)):
         return entry

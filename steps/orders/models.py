@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, ForeignKey, Index
+from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from steps import tables
@@ -33,6 +33,11 @@ class State(StrEnum):
 class Undo(StrEnum):
     STOCK = "stock"  # inventory has given back whatever the order had
     PAYMENT = "payment"  # the card owes nothing, and has nothing set aside
+
+    @property
+    def column(self) -> str:
+        """Where a saga stores when this undo reported."""
+        return f"{self}_undone_at"
 
 
 class RefundState(StrEnum):
@@ -120,13 +125,11 @@ class Saga(Base):
     compensating_at: Mapped[datetime | None]
     stock_undone_at: Mapped[datetime | None]
     payment_undone_at: Mapped[datetime | None]
-    other_undos: Mapped[list[str] | None] = mapped_column(JSON)  # the flags of any added steps
 
     @property
-    def undone(self) -> set[str]:
-        """The flags of the undos that have reported."""
-        times = {Undo.STOCK: self.stock_undone_at, Undo.PAYMENT: self.payment_undone_at}
-        return {*(undo for undo, at in times.items() if at), *(self.other_undos or ())}
+    def undone(self) -> set[Undo]:
+        """The undos that have reported."""
+        return {undo for undo in Undo if getattr(self, undo.column)}
 
 
 class Refund(Base):

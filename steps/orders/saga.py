@@ -6,8 +6,6 @@ race or repeat, one wins and the other changes nothing.
        +--------------+-> COMPENSATING -> CANCELLED
 """
 
-from collections.abc import Iterable
-
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
@@ -45,18 +43,14 @@ def compensate(session: Session, order_id: str, reason: Reason, source: State) -
     return _move(session, order_id, source, State.COMPENSATING, **details)
 
 
-def record_undo(session: Session, order_id: str, undo: str, expected: Iterable[str] = Undo) -> None:
+def record_undo(session: Session, order_id: str, undo: Undo) -> None:
     """Each undo has its own flag. A count would take one undo, reported twice, for both."""
     saga = session.get_one(Saga, order_id, with_for_update=True)
     if saga.state is not State.COMPENSATING:
         return
-    if undo == Undo.STOCK:
-        saga.stock_undone_at = saga.stock_undone_at or now()
-    elif undo == Undo.PAYMENT:
-        saga.payment_undone_at = saga.payment_undone_at or now()
-    else:
-        saga.other_undos = sorted({undo, *(saga.other_undos or ())})
-    if saga.undone.issuperset(expected):
+    if undo not in saga.undone:
+        setattr(saga, undo.column, now())
+    if saga.undone == set(Undo):
         saga.state, saga.due_at = State.CANCELLED, None
         book.cancel(session, order_id, saga.reason)
 

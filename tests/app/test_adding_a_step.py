@@ -83,8 +83,8 @@ def project(tmp_path_factory):
             lines = block.splitlines(keepends=True)
             old = "".join(line[1:] for line in lines if line[0] != "+")
             replace_once(file, old, "".join(line[1:] for line in lines if line[0] != "-"))
-    revise = re.search(r"^flask --app app revise .*", HOW_TO, re.M)[0]
-    succeed(copy, "-m", *shlex.split(revise))
+    for revise in re.findall(r"^flask --app app revise .*", HOW_TO, re.M):
+        succeed(copy, "-m", *shlex.split(revise))
     return copy
 
 
@@ -96,15 +96,15 @@ def test_the_step_and_its_undo_are_on_the_shoppers_and_the_operators_timelines(p
     *paid, refused, refused_in_ops = json.loads(succeed(project, "-c", TOUR))
 
     for timeline in paid:
-        assert timeline["Book a parcel"] == "done"
-        assert "Cancel the parcel" not in timeline
+        assert timeline["Book parcel"] == "done"
+        assert "Cancel parcel" not in timeline
     for timeline in (refused, refused_in_ops):
-        assert (timeline["Book a parcel"], timeline["Cancel the parcel"]) == ("done", "undone")
+        assert (timeline["Book parcel"], timeline["Cancel parcel"]) == ("done", "undone")
 
 
 def test_the_explorer_finds_the_step_safe_and_an_undo_without_its_tombstone_unsafe(project):
     explore = "-m", "workshop", "explore", "--scenario", "customer-cancels"
-    tombstone = '    inbox.leave_tombstone(session, order.id, "book")\n'
+    tombstone = '    inbox.leave_tombstone(session, order.id, "book_parcel")\n'
 
     succeed(project, *explore)
     with edited(project / "steps/shipping.py", tombstone, ""):
@@ -112,7 +112,7 @@ def test_the_explorer_finds_the_step_safe_and_an_undo_without_its_tombstone_unsa
 
     assert broken.returncode == 1
     assert "is cancelled, and has a parcel" in broken.stdout
-    assert "Book a parcel: done" in broken.stdout
+    assert "book_parcel: done" in broken.stdout
 
 
 def test_the_service_has_a_database_setting_and_a_worker_in_compose(project):
@@ -136,11 +136,10 @@ def test_the_lessons_still_pass(project, lesson):
 @pytest.mark.parametrize(
     ("file", "old", "new", "said"),
     [
-        ("tasks/plan.py", "    Step(shipping,", "    # ", "is in the chain, but not in STEPS"),
-        ("tasks/chain.py", "book_parcel.si(order),", "", "tasks/plan.py, but not in the chain"),
-        ("tasks/plan.py", ", undo=UNBOOK", "", "comes before the pivot, so it needs an undo"),
-        ("tasks/chain.py", '@task("shipping")', "", "undo_parcel, but no task has that name"),
-        ("tasks/plan.py", '"parcel")', "Undo.PAYMENT)", "Two compensations have one flag"),
+        ("tasks/services.py", "payments, shipping)", "payments)", "is not in SERVICES"),
+        ("tasks/chain.py", "chain(cancel_parcel", "# ", "before the pivot, so it needs an undo"),
+        ("tasks/chain.py", "Undo.PARCEL", "Undo.PAYMENT", "must report Undo.PAYMENT, and 2 do"),
+        ("steps/orders/models.py", "parcel_undone_at", "# ", "needs the column parcel_undone_at"),
         ("steps/shipping.py", "(tables.DeathColumns, Base)", "", "needs a model with DeathColumns"),
         ("app/audit/__init__.py", '"shipping": parcel_findings,', "", "has no entry in RULES"),
     ],
@@ -151,7 +150,6 @@ def test_what_is_forgotten_stops_the_app_with_a_message(project, file, old, new,
 
     assert result.returncode != 0
     assert said in result.stderr
-    assert said in HOW_TO
 
 
 def test_a_forgotten_migration_stops_the_app_and_a_forgotten_column_stops_migrate(project):

@@ -5,7 +5,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import inspect
 
-from app.migrate import DATABASES, migrate
+from app.migrate import DATABASES, is_in_use, migrate
 from tests.real.shop import Shop, databases_on
 
 
@@ -32,7 +32,9 @@ def test_the_migrations_build_what_the_models_describe():
     for database in DATABASES:
         with database.engine.begin() as connection:
             options = {"compare_type": True, "version_table": f"{database.name}_version"}
-            context = MigrationContext.configure(connection, opts=options)
+            context = MigrationContext.configure(
+                connection, opts=options | {"include_name": is_in_use}
+            )
             assert compare_metadata(context, database.base.metadata) == []
         migrated = indexes(database.engine)
         database.base.metadata.drop_all(database.engine)

@@ -1,5 +1,6 @@
 """A learner's `work/` folder from each release, with every lesson solved, under today's course."""
 
+import shutil
 import subprocess
 from importlib.util import find_spec
 
@@ -26,7 +27,7 @@ def work(tmp_path_factory, request):
 
 
 def sagashop(work, *arguments):
-    command = python("-m", "lessons", *arguments)
+    command = python("-m", "workshop", *arguments)
     return subprocess.check_output(command, cwd=work.parent, env=environment(None), text=True)
 
 
@@ -43,6 +44,27 @@ def test_a_solved_workspace_still_passes_its_lessons_tests(work, name):
 @pytest.mark.parametrize("name", ["17", "18"])
 def test_so_does_that_of_a_lesson_which_came_with_release_2(tmp_path, name):
     assert_passes(unpack("workspaces", tmp_path, "2") / "work", name)
+
+
+@pytest.mark.parametrize(("release", "name"), [("1", "13"), ("2", "14")])
+def test_old_names_are_replaced_and_the_originals_kept_beside_them(tmp_path, release, name):
+    work = unpack("workspaces", tmp_path, release) / "work"
+    saved = {file: file.read_bytes() for file in modules_in(work / find(name).id).values()}
+
+    Stage(find(name), "mine", work).swaps()
+
+    changed = {file: text for file, text in saved.items() if file.read_bytes() != text}
+    assert changed
+    assert {file.with_suffix(""): file.read_bytes() for file in work.rglob("*.orig")} == changed
+
+
+@pytest.mark.slow
+def test_a_workspace_that_was_copied_from_the_finished_shop_still_passes(tmp_path):
+    work, shop = unpack("workspaces", tmp_path, "2") / "work", unpack("code", tmp_path / "old", "2")
+    for path in find("14").files:
+        shutil.copy(shop / path, work / "14_pivot" / path)
+
+    assert_passes(work, "14")
 
 
 def assert_passes(work, name):

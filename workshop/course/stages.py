@@ -11,6 +11,7 @@ from pathlib import Path
 
 from workshop.course.catalogue import ROOT, CourseError, Lesson, find, numbered
 from workshop.course.finder import PACKAGES, StageFinder
+from workshop.course.renames import bring_up_to_date
 
 STAGES = ("before", "after", "mine")
 VARIABLE = "SAGASHOP_STAGE"  # "<lesson id>:<stage>:<work folder>", for child processes
@@ -76,6 +77,7 @@ class Stage:
             raise CourseError(
                 f"{folder / missing[0]} is missing. Run `lesson start {self.lesson.short}` first."
             )
+        bring_up_to_date(folder, files.values())
         packages = {*PACKAGES, self.lesson.id}
         return {path: file for path, file in files.items() if path.split("/")[0] in packages}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sagalab import Change, Row, Version
 from steps.money import dollars
 from steps.tables import InboxColumns
-from tasks.plan import STEPS, UNDOS
+from tasks.services import SERVICES
 from workshop.lab import effects
 
 REASONS = {"out_of_stock": "out of stock", "customer_cancelled": "the customer asked"}
@@ -108,13 +108,12 @@ def _outcomes(old: Version, new: Version) -> Iterator[Change]:
 
 
 def _added_steps(old: Version, new: Version) -> Iterator[Change]:
-    """A step of a service that this file does not know is told by its label."""
-    for action in (*STEPS, *UNDOS):
-        if action.service.name not in ("orders", "inventory", "payments"):
-            inbox = action.service.model_with(InboxColumns).__tablename__  # type: ignore[attr-defined]
-            for was, row in _changed(old, new, inbox, "order_id", "step"):
-                if row["step"] == action.record and row["outcome"] != was.get("outcome"):
-                    yield Change(f"{action.label}: {row['outcome']}", None, row["order_id"])
+    """A step of a service that this file does not know is told by its key in the inbox."""
+    for name in sorted(SERVICES.keys() - {"orders", "inventory", "payments"}):
+        inbox = SERVICES[name].database.model_with(InboxColumns).__tablename__  # type: ignore[attr-defined]
+        for was, row in _changed(old, new, inbox, "order_id", "step"):
+            if row["outcome"] != was.get("outcome"):
+                yield Change(f"{row['step']}: {row['outcome']}", None, row["order_id"])
 
 
 def _payments(old: Version, new: Version) -> Iterator[Change]:

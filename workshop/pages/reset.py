@@ -16,7 +16,7 @@ _one_at_a_time = threading.Lock()
 def may_delete_data(raised: Flags) -> bool:
     """Only what `up` made itself: never a database, broker or provider that the user has set."""
     settings = current_app.extensions["settings"]
-    theirs = any(getattr(settings, f"{database.name}_db_url", None) for database in DATABASES)
+    theirs = any(settings.given(f"{database.name}_db_url") for database in DATABASES)
     return flags.OWN_BROKER in raised and provider_is_sandbox() and not theirs
 
 

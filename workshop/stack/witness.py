@@ -12,13 +12,12 @@ from typing import Any
 from flask import Flask, current_app, g, has_app_context
 from sqlalchemy import Connection, Engine, event
 
-from app.progress.plan import Outcome, Plan
+from app.progress.plan import Outcome, Plan, Step
 from app.progress.records import Records
 from steps.orders.models import Order
 from steps.outcomes import DONE
 from steps.provider import Payment, Provider
 from tasks.dead_letters import MAIL
-from tasks.declarations import Action, Compensation, Step
 
 STOCK_MOVES = {"available=(stock.available - ": "take", "sold=(stock.sold - ": "put_back"}
 PROVIDER_CALLS = ("charge", "refund")
@@ -28,7 +27,7 @@ def witness_steps(app: Flask, folder: Path) -> None:
     plan: Plan = app.extensions["plan"]
     if any(step.record == "take" for step in plan.steps):
         folder.mkdir(exist_ok=True)
-        app.extensions["plan"] = WitnessedPlan(plan.steps, plan, folder)
+        app.extensions["plan"] = WitnessedPlan(plan.steps, plan.undos, plan, folder)
         app.extensions["provider"] = WitnessedProvider(app.extensions["provider"], folder)
         event.listen(Order, "after_insert", _remember_the_order)
         event.listen(Engine, "after_cursor_execute", _remember_the_move)
@@ -46,11 +45,11 @@ class WitnessedPlan(Plan):
         tasks = current_app.extensions["celery"].tasks
         return tuple(step for step in self.steps if step.task != MAIL or MAIL in tasks)
 
-    def undos_for(self, records: Records) -> list[Compensation]:
+    def undos_for(self, records: Records) -> list[Step]:
         undos = super().undos_for(records)
         return [undo for undo in undos if records.saga or self.outcome(undo, records)]
 
-    def outcome(self, action: Action, records: Records) -> Outcome | None:
+    def outcome(self, action: Step, records: Records) -> Outcome | None:
         seen = (self.folder / f"{records.order.id}.{action.record}").exists()
         return self.recorded.outcome(action, records) or (Outcome(DONE, None) if seen else None)
 

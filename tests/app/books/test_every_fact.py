@@ -43,7 +43,7 @@ CANNOT_BE_TOLD = [
         f"{cancelled} {change}"
         for cancelled in ("declined", "capture refused")
         for change in (
-            *("*approved_at*", "*other_undos*", "*holds*('expired',)", "*payment_id* (None,)"),
+            *("*approved_at*", "*holds*('expired',)", "*payment_id* (None,)"),
             *("commit:*outcome* (None,)", "authorize:*outcome* (None,)", "capture:*"),
         )
     ),

@@ -5,7 +5,6 @@ What each use achieves is tested on real servers, in tests/real/test_faults.py.
 """
 
 import os
-from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
@@ -101,11 +100,3 @@ def test_kombu_reads_a_stray_item_through_the_wrapper(channel):
 
 def test_flask_still_notes_its_first_request():
     assert Flask(__name__)._got_first_request is False
-
-
-def test_release_1s_names_lead_to_the_same_code(store):
-    assert import_module("tasks.reconnect") is reconnect
-    assert import_module("tasks.unreadable") is unreadable
-    timing = store.app.extensions["settings"]
-    made = import_module("tasks.broker").make_celery(store.app, None, timing, patient=False)
-    assert made.conf.task_routes == store.celery.conf.task_routes

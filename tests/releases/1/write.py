@@ -9,8 +9,6 @@ Never write them again to make a test pass: users hold files like these, and can
 """
 
 import json
-import re
-import shutil
 import subprocess
 import sys
 import tarfile
@@ -26,7 +24,7 @@ from celery.app.trace import trace_task
 from app import create_app
 from app.migrate import DATABASES, migrate
 from app.settings import Settings
-from lessons.course.catalogue import ROOT, lessons
+from lessons.course.catalogue import lessons
 from lessons.lab.needs import find_program
 from lessons.lab.servers import Postgres, Redis
 from steps.database import db
@@ -155,13 +153,6 @@ def write_workspaces(folder):
         subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
 
-def write_programs(folder):
-    shutil.copy(ROOT / "tests/lab/test_another_saga.py", folder)
-    for page in ("lab", "adding-a-lesson"):
-        example = re.search(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
-        (folder / f"test_{page.replace('-', '_')}.py").write_text(example[1])
-
-
 @contextmanager
 def archive(name):
     with TemporaryDirectory() as folder:
@@ -176,7 +167,6 @@ if __name__ == "__main__":
         "sqlite": write_shop,
         "postgresql": write_postgresql,
         "workspaces": write_workspaces,
-        "programs": write_programs,
     }
     for name in sys.argv[1:] or writers:
         with archive(name) as folder:

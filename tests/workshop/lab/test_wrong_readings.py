@@ -69,7 +69,9 @@ def test_a_release_of_only_held_stock_leaks_what_was_committed(mutate):
 
 def test_counting_undos_takes_one_undo_twice_for_both(mutate):
     mutate(
-        "steps.orders.saga:record_undo", "if undo == Undo.STOCK:", "if not saga.stock_undone_at:"
+        "steps.orders.saga:record_undo",
+        "if undo not in saga.undone:",
+        "if undo := Undo.PAYMENT if saga.undone else Undo.STOCK:",
     )
 
     found = damage("customer-cancels", "duplicate", "lose", faults=2)

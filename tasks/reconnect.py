@@ -1,6 +1,0 @@
-"""The old name of `app/messaging/reconnect.py`."""
-
-import sys
-from importlib import import_module
-
-sys.modules[__name__] = import_module("app.messaging.reconnect")
