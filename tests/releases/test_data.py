@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+import time_machine
 
 from app.migrate import migrate
 from app.settings import Settings
@@ -57,6 +58,13 @@ def confirmed(outcomes):
     return {name for name, outcome in outcomes.items() if outcome == "confirmed"}
 
 
+def fields_of(old, new):
+    """The new reply, without the fields that have been added to it."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {name: fields_of(old[name], new[name]) for name in old}
+    return new
+
+
 def test_the_migrations_keep_every_row_and_every_reply(either):
     before = {table: either.rows(*table) for table in either.tables()}
 
@@ -66,7 +74,8 @@ def test_the_migrations_keep_every_row_and_every_reply(either):
         if not table.name.endswith("_version"):  # Alembic's own table, which has to change
             assert rows <= either.rows(engine, table), table.name
     for key, order in either.orders.items():
-        assert order["reply"].items() <= either.read(key).items(), key
+        with time_machine.travel(either.saved["time"]):  # while its challenge is still open
+            assert fields_of(order["reply"], either.read(key)) == order["reply"], key
         headers = {"Idempotency-Key": key}
         again = either.client.post("/api/orders", json=order["request"], headers=headers)
         assert (again.json["id"], again.headers["Idempotent-Replayed"]) == (order["id"], "true")
