@@ -58,9 +58,14 @@ def each_refund(case: Case, order: Order) -> Faults:
 
 
 def each_dispute(case: Case, order: Order) -> Faults:
-    theirs = {(d.id, d.amount_cents, d.status) for each in case.payments for d in each.disputes}
-    ours = {(each.id, each.amount_cents, each.status) for each in case.all(Dispute)}
-    if ours != theirs and not case.paid_elsewhere:
+    theirs = {dispute.id: dispute for each in case.payments for dispute in each.disputes}
+    ours = {each.id: each for each in case.all(Dispute)}
+    agree = ours.keys() == theirs.keys() and all(
+        (row.amount_cents, row.status) == (theirs[id].amount_cents, theirs[id].status)
+        and row.refundable in (None, theirs[id].refundable)
+        for id, row in ours.items()
+    )
+    if not (agree or case.paid_elsewhere):
         yield Damage.INCONSISTENT, "has other disputes on record than the provider has"
 
 

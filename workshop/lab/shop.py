@@ -189,7 +189,8 @@ class Shop(Simulation):
         from app.reconcile import reconcile  # only now: earlier lessons lack what it imports
 
         self.scheduler.tell("web", "an operator runs reconcile --apply", "event")
-        result = self.do(partial(reconcile, apply=True, live=False))
+        runs = (self.do(partial(reconcile, apply=True, live=False)) for _ in range(3))
+        result = next(filter(None, runs), None)  # a run that dies is started again
         return {item.subject for item in result.undecided} if result else set()
 
     def do(self, action: Callable[[], Any]) -> Any:

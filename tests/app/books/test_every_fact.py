@@ -29,6 +29,7 @@ OTHER_COLUMNS = {
     "refunds": {"fingerprint", "failure", "mailed_at", "due_at", "resends"},
     "idempotency_keys": {"fingerprint"},
     "stock": {"version"},
+    "inventory_inbox": {"shortages"},
     "payments": {"account", "action_url", "decline_code", "authorized_at"},
 }
 # A value that could as well be true, since nothing else knows it and nothing will act on it.
@@ -37,6 +38,7 @@ CANNOT_BE_TOLD = [
     "refund failed *paid_at*",
     "refund failed *restock*",  # it puts nothing back
     "refunded *returned* (None,)",  # as in a return that an earlier release made
+    "*refundable* (None,)",  # the provider is then asked again
     "* refund *payments_inbox*",  # a refund is looked for at the provider before it is made
     # How far a cancelled order had got. All of it has been undone.
     *(

@@ -10,10 +10,10 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import partial
-from itertools import product
+from itertools import combinations, product
 from typing import TYPE_CHECKING, NamedTuple
 
-from sagalab import ALWAYS, Effect, Fault, Part, seconds
+from sagalab import ALWAYS, Effect, Fault, Part, Version, seconds
 from workshop.lab import effects
 
 if TYPE_CHECKING:
@@ -70,6 +70,7 @@ class Player:
         self.requests: list[Callable[[], Purchase]] = []
         self.unanswered: list[tuple[Purchase, str]] = []  # webhooks that have had no 200
         self.outages = ExitStack()
+        self.backup: dict[str, Version] | None = None
         self.over = False
 
     def play(self, events: Iterable[Event]) -> None:
@@ -164,6 +165,19 @@ class Player:
 
     def skip(self, days: int) -> None:
         self.shop.scheduler.skip(days * DAY_S)
+
+    # Backups
+
+    def back_up(self) -> None:
+        self.backup = self.shop.backup()
+
+    def restore(self, *names: str) -> None:
+        """As `docs/restoring.md` says, with every outage over."""
+        if self.backup:
+            self.bring_up()
+            self.shop.restore(self.backup, *names)
+            self.shop.broker.wipe()
+            self.shop.reconcile()
 
     # Faults
 
@@ -273,6 +287,12 @@ EVENTS: dict[str, Event] = {
     "16-days": _event(Player.skip, 16),
     **{f"down:{part}": _event(Player.take_down, part) for part in PARTS},
     "up": _event(Player.bring_up),
+    "backup": _event(Player.back_up, route="reconcile"),
+    **{
+        ":".join(["restore", *names]): _event(Player.restore, *names, route="reconcile")
+        for size in (1, 2, 3)
+        for names in combinations(SERVICES, size)
+    },
     "redeliver": Event(lambda player: player.shop.redeliver_everything()),
     "wipe": Event(lambda player: player.shop.broker.wipe()),
     **{

@@ -132,10 +132,26 @@ def refund_limits(deal: Dealer) -> str:
     return f"{other} {_paid_order(deal)} {first} {news} wait {deal('refund:40', 'refund:rest')} up"
 
 
+def restores(deal: Dealer) -> str:
+    """A backup is taken at some point of an order's life, and restored at a later one."""
+    story = deal(
+        "buy:ann:a:basket:challenged wait backup approve wait",
+        f"buy:ann:a:basket:challenged wait backup {deal('cancel', 'deny', '')} wait",
+        f"buy:ann:a:basket:good backup wait {deal('refund:mug', 'refund:rest')} wait",
+        f"buy:ann:a:basket:good wait backup {deal('refund:mug', 'dispute:lost')} wait",
+        f"backup buy:ann:a:basket:good wait {deal('', 'refund:mug', 'refund:rest')} wait",
+        f"buy:ann:a:basket:{deal('declined', 'no-capture')} backup wait",
+        f"backup cut-off:{deal('card', 'charge', 'confirm')} buy:ann:a:basket:good wait",
+    )
+    some = ("orders", "inventory", "payments", "inventory:payments", "orders:inventory")
+    restore = f"restore:{deal(*some, 'orders:payments', 'orders:inventory:payments')}"
+    return f"{story} {deal('', '2-days')} {restore} wait {deal('', 'refund:5')}"
+
+
 Theme = Callable[[Dealer], str]
 THEMES: tuple[Theme, ...] = (
     *(mishaps, outages, backlogs, keys, unclear_charges, lasting_faults),
-    *(cancels, challenges, unclear_refunds, refund_limits),
+    *(cancels, challenges, unclear_refunds, refund_limits, restores),
 )
 
 
