@@ -88,7 +88,8 @@ def _has_cause(shop: Shop, order: Row) -> bool:
 def _mail(shop: Shop, orders: list[Row]) -> Findings:
     """The audit believes `mailed_at`. This looks in the mailbox."""
     mails = shop.mails()
-    if any(all(order["id"] not in mail.body for order in orders) for mail in mails):
+    strays = [mail for mail in mails if all(order["id"] not in mail.body for order in orders)]
+    if strays and not shop.was_restored:
         yield "wrongly mailed", "a confirmation arrived for an order that does not exist"
     for order in orders:
         name = _name(order)
@@ -107,7 +108,8 @@ def _answers(shop: Shop, orders: list[Row]) -> Findings:
     owners = {order["id"]: order["email"] for order in orders}
     given = {(each.id, each.email) for each in shop.purchases if each.http_status == 202}
     for order_id, email in sorted(given):
-        if order_id and owners.get(order_id) != email:
+        forgotten = shop.was_restored and order_id not in owners  # the audit follows its money
+        if order_id and owners.get(order_id) != email and not forgotten:
             whose = "is someone else's" if order_id in owners else "does not exist"
             yield ORDER_LOST, f"{email} was given order {order_id[:8]}, which {whose}"
     for email in shop.expected.turned_away:
