@@ -47,7 +47,7 @@ class Admission:
         return self._full
 
     def _too_many_wait(self) -> bool:
-        always, time_s = self.settings.min_backlog, self._time_to_finish_s
+        always, time_s = self.settings.min_backlog, self.settings.deadline_s
         with orders.read() as session:
             waiting = session.execute(_WAITING).scalar_one()
             if waiting < always / 2:  # any overload has ended
@@ -79,10 +79,6 @@ class Admission:
             batches = (started[at : at + AT_ONCE] for at in range(0, len(started), AT_ONCE))
             self._at_the_bank = frozenset(chain.from_iterable(map(read_challenges, batches)))
         return len(self._at_the_bank.intersection(started))
-
-    @property
-    def _time_to_finish_s(self) -> float:
-        return min(self.settings.hold_s, self.settings.saga_timeout_s)
 
 
 _WAITING = select(func.count()).where(Saga.state == State.STARTED)

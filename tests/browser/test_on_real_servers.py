@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow
 def up(browser, postgres, redis, tmp_path_factory):
     names = ("orders", "inventory", "payments", "sandbox")
     urls = {f"{name}_db_url": postgres.create_database(name) for name in names}
-    with running(tmp_path_factory.mktemp("up"), broker_url=redis.url(), **urls) as shop:
+    with running(tmp_path_factory.mktemp("up"), broker_url=redis.url, **urls) as shop:
         yield shop
 
 
