@@ -1,4 +1,5 @@
 from workshop.course.marks import red_before
+from workshop.lab.effects import MONEY_TAKEN
 
 AN_HOUR = 3600
 CHALLENGED = "pm_card_threeDSecure2Required"
@@ -110,6 +111,18 @@ def test_an_order_that_was_cancelled_after_the_backup_is_cancelled_again(shop):
 
     assert order.status == "cancelled", "the order was cancelled, and goes on as if it had not been"
     shop.assert_books_balance()
+
+
+@red_before("was never counted as sold")
+def test_an_approved_order_whose_sale_inventory_has_forgotten_takes_its_stock(shop):
+    backup = shop.backup()
+    shop.race(before=MONEY_TAKEN, meanwhile=lambda: restore(shop, backup, "inventory"))
+
+    order = bought(shop)
+    shop.settle()
+
+    assert order.status == "confirmed", f"a good order ended {order.status}"
+    assert shop.stock("MUG").sold == 1, "its mug was never counted as sold"
 
 
 def test_an_order_that_was_paid_in_part_is_not_confirmed(shop):

@@ -23,6 +23,7 @@ changes = Table(
     both,
     Column("id", Integer, primary_key=True),
     Column("sku", Text, nullable=False),
+    sqlite_autoincrement=True,  # an id is never used twice, as on PostgreSQL
 )
 
 
