@@ -64,11 +64,11 @@ class SqlProcess(Process):
         open_ = self.transactions[number]
         if open_.spoiled:
             return self._refuse()
-        point = self._point_before(open_, statement)
+        point, asked_at = self._point_before(open_, statement), self.now
         if point and self.before(point):
             answer = outage(f"the {open_.store.resource} is down")
         else:
-            answer = self._run(open_, statement)
+            answer = self._run(open_, statement, asked_at)
         if answer.error:
             open_.spoil()
             self.wake()
@@ -136,12 +136,12 @@ class SqlProcess(Process):
         point = open_.store.point_before(statement, open_.guarded, first_write)
         return point._replace(kind="") if just_begun else point  # the explorer has had `begin`
 
-    def _run(self, open_: Transaction, statement: Statement) -> Result:
+    def _run(self, open_: Transaction, statement: Statement, asked_at: float) -> Result:
         """A statement that has waited starts again, and so sees what it waited for."""
         while True:
             open_.catch_up(self.stores[open_.store])
             others = self._others(open_) if statement.shape.takes_locks else []
-            question = open_.question(statement, self.now, others)
+            question = open_.question(statement.held_up(asked_at, self.now), self.now, others)
             if not (others and (found := _blocker(open_.store.claim(question).needs, others))):
                 return open_.run(question)
             if "NOWAIT" in statement.shape.locking and _surely(found[1]):

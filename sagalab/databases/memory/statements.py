@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 
 from sagalab.databases.memory.versions import Rows
 from sagalab.databases.sql import Shape, shape_of
+from sagalab.runtime import moments
 
 
 @dataclass(eq=False)
@@ -13,6 +14,13 @@ class Statement:
     sql: str
     parameters: Rows  # one tuple for each time that it is run, with times counted from now
     shape: Shape
+
+    def held_up(self, since: float, now: float) -> "Statement":
+        """The same statement after a wait, during which the times in its values stay as given."""
+        if now == since:
+            return self
+        given = (moments.absolute(each, since) for each in self.parameters)
+        return statement(self.sql, tuple(moments.relative(each, now) for each in given))
 
 
 @dataclass(frozen=True, eq=False)

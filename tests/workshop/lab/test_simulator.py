@@ -11,6 +11,7 @@ import pytest
 from sqlalchemy import update
 from sqlalchemy.exc import IntegrityError
 
+from sagalab import seconds
 from steps.clock import now
 from steps.context import provider
 from steps.inventory.models import Stock, inventory
@@ -28,6 +29,7 @@ from workshop.lab import (
     PUBLISH,
     STOCK_TAKEN,
     TRANSACTION,
+    WRITE,
     NeverSettles,
 )
 from workshop.lab.shop import Shop
@@ -148,6 +150,15 @@ def test_a_stall_before_a_transaction_lets_others_through(shop):
     shop.buy("MUG")
 
     assert [order.row["total_cents"] for order in shop.orders()] == [2500, 1800]
+
+
+def test_a_statement_that_is_held_up_still_writes_the_time_that_it_was_given(shop):
+    shop.stall(before=WRITE, meanwhile=lambda: shop.wait(60))
+
+    shop.buy()
+
+    [key] = shop.rows("orders", "idempotency_keys")
+    assert (seconds(key["created_at"]), shop.now) == (0, 60)
 
 
 def test_an_assertion_during_a_stall_reaches_the_test_and_not_the_task(shop):
