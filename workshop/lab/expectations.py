@@ -33,11 +33,11 @@ class Expectations:
     @contextmanager
     def prelude(self) -> Iterator[None]:
         """No fault is tried in here: it only sets the scene, and other scenarios cover it."""
-        self._sparing = True
+        before, self._sparing = self._sparing, True
         try:
             yield
         finally:
-            self._sparing = False
+            self._sparing = before
 
     def memories(self) -> Hashable:
         unmet = () if self.faulted else tuple(self.missed)

@@ -25,11 +25,6 @@ def is_paid_and_restored(closed_s: float, shop: Shop) -> None:
     _restore(shop, closed_s)
 
 
-def is_reopened(shop: Shop) -> None:
-    with shop.expected.prelude():
-        is_paid_and_restored(0, shop)
-
-
 def is_refunded_and_restored(shop: Shop) -> None:
     shop.expected.refunded = REFUND
     with shop.expected.prelude():
@@ -48,6 +43,9 @@ def _back_up(shop: Shop) -> None:
 def _restore(shop: Shop, closed_s: float) -> None:
     shop.restore(shop.backups[-1])
     shop.backups.clear()
+    if shop.cancels:  # lost with all else since the backup, but for the payment that it closed
+        shop.cancels.clear()
+        shop.expected.causes.add("card_declined")
     shop.broker.wipe()
     shop.outside.forget_keys()
     shop.scheduler.move_to(shop.now + closed_s)
@@ -87,8 +85,8 @@ SCENARIOS = (
     ),
     _scenario(
         "reopened",
-        is_reopened,
-        label="A fault follows a restore",
+        partial(is_paid_and_restored, 0),
+        label="A fault comes before or after a restore",
         ends=("confirmed",),
         tries=_of_payments,
     ),
