@@ -90,7 +90,8 @@ def test_a_void_of_no_payment_is_not_shown_as_done(shop, operator):
 
 
 def test_an_expired_hold_is_shown(shop, operator):
-    with shop.workers("payments").down():
+    """With orders up, the sweep would release the stock at the same deadline."""
+    with shop.workers("payments").down(), shop.workers("orders").down():
         order = shop.buy()
         shop.wait(shop.settings.hold_s + 2 * shop.settings.sweep_interval_s)
         assert page_of(shop, order).timeline["The hold expired"] == "undone"
