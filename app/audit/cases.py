@@ -172,6 +172,10 @@ def _read(model: type[Any], ids: Sequence[str]) -> dict[str, list[Any]]:
 
 
 def _orders_after(last: str, since: datetime | None) -> Sequence[str]:
-    ids = select(Order.id).where(Order.id > last, *[Order.created_at >= since] if since else [])
+    ids = select(Order.id).where(Order.id > last).order_by(Order.id)
     with orders.read() as session:
-        return session.scalars(ids.order_by(Order.id).limit(BATCH)).all()
+        if since:  # in order of time, or the database would pass over every older order
+            at = session.scalar(select(Order.created_at).filter_by(id=last)) or since
+            later = Order.created_at >= at, (Order.created_at > at) | (Order.id > last)
+            ids = select(Order.id).where(*later).order_by(Order.created_at, Order.id)
+        return session.scalars(ids.limit(BATCH)).all()
