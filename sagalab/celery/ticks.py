@@ -6,7 +6,7 @@ Every comparison is with `time_of` itself, so no two callers can round a time di
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Protocol
 
 from celery.schedules import crontab, maybe_schedule, schedule
@@ -92,6 +92,8 @@ def of_beat(celery: Any, epoch: float, cannot_see: Callable[[str, str], object])
 
 
 def of_schedule(given: Any, celery: Any, epoch: float) -> Ticks | None:
+    if not isinstance(given, int | float | timedelta | schedule | crontab):
+        return None
     when: Any = maybe_schedule(given, app=celery)
     if isinstance(when, crontab):
         return Crontab(when, celery.timezone, epoch)

@@ -53,11 +53,12 @@ class Worker:
         if not (task := self.celery.tasks.get(message.task)):
             return Delivery(task_id, acknowledged=True)
         hard, soft = message.headers.get("timelimit") or (None, None)
+        conf = self.celery.conf  # older versions leave its limits to the pool, and not to the task
         return Delivery(
             task_id,
             acknowledged=not task.acks_late,
-            soft_limit=soft or task.soft_time_limit or math.inf,
-            hard_limit=hard or task.time_limit or math.inf,
+            soft_limit=soft or task.soft_time_limit or conf.task_soft_time_limit or math.inf,
+            hard_limit=hard or task.time_limit or conf.task_time_limit or math.inf,
             visibility_timeout=self.visibility_timeout if task.acks_late else math.inf,
         )
 

@@ -43,7 +43,7 @@ class Watch:
     examined: bool = False  # the run with no fault is over
     relays: set[type] = field(default_factory=set)  # mail backends that only pass a mail on
 
-    def cannot_see(self, what: str, name: str = "other") -> None:
+    def cannot_see(self, what: str, name: str) -> None:
         """It fails the search, unless the test accepts `unseen:NAME`."""
         if what not in self.unseen:
             self.unseen[what], self.names[what] = where(), name

@@ -55,5 +55,5 @@ class InMemoryApp(AppUnderTest):
         self.timetable = sorted(timetable, key=lambda each: each[1].time_of(1))
 
 
-def _refuse(what: str) -> None:
+def _refuse(what: str, name: str) -> None:
     raise ValueError(f"The lab cannot see {what}.")

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from sagalab.faults import Fault, Point, injected
-from sagalab.runtime.errors import summary
+from sagalab.runtime.errors import set_aside, summary
 from sagalab.runtime.execution import Work, ask
 from sagalab.runtime.watch import current_watch, shielded
 from sagalab.runtime.words import shortened
@@ -115,7 +115,7 @@ class Call:
         said = said.partition("-> <")[0].strip()  # an object's address would say nothing
         ask("note", f"called {self.name}{self.arguments} {said}".removesuffix("-> None").strip())
         if error:
-            injected(error)  # the fake's own refusal is no bug in the app
+            set_aside(error)  # the fake's own refusal is no bug in the app
         if fault is Fault.LOSE_REPLY:
             ask("mishap", f"{self.name} took effect, but its reply was lost")
 

@@ -3,6 +3,7 @@
 A backend that keeps its keys in Redis or in a database needs nothing here.
 """
 
+import builtins
 from contextlib import ExitStack
 from functools import cache, partial
 from importlib import import_module
@@ -41,7 +42,7 @@ def _call(stores: Stores, backend: Any, verb: str, method: Any, /, *args: Any, *
     words = (*args, *more.values())
     arguments = f"({shortened(', '.join(map(repr, words)), 70)})"
     sent = {"command": (verb, *words)}
-    errors = partial(_error, ConnectionError), partial(_error, TimeoutError)
+    errors = partial(_error, "ConnectionError"), partial(_error, "TimeoutError")
     command = Command("cache", f"cache.{verb}", arguments, *errors, reads=verb in READS, sent=sent)
     if verb in ("set", "clear"):  # they answer None, which would pass for a lock that is refused
         command.run(store, lambda: send() or True)
@@ -49,16 +50,17 @@ def _call(stores: Stores, backend: Any, verb: str, method: Any, /, *args: Any, *
     return command.run(store, send)
 
 
-def _error(kind: type[OSError]) -> BaseException:
-    return _error_class(kind)("the cache did not answer")
+def _error(name: str) -> BaseException:
+    return _error_class(name)("the cache did not answer")
 
 
 @cache
-def _error_class(kind: type[OSError]) -> type[OSError]:
+def _error_class(name: str) -> type[OSError]:
     """The tests do not say which backend production has, so this is Redis's error as well."""
+    kind: type[OSError] = getattr(builtins, name)
     if not installed("redis"):
         return kind
-    return type(kind.__name__, (kind, getattr(import_module("redis"), kind.__name__)), {})
+    return type(name, (kind, getattr(import_module("redis"), name)), {})
 
 
 def _save(backend: Any) -> Contents:

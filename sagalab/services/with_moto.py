@@ -17,7 +17,7 @@ SHARED = (BaseBackend, BackendDict, FunctionType, type, *LOCKS)  # kept as they 
 
 
 def keep(stores: Stores, stack: ExitStack) -> None:
-    owners = [*BackendDict._instances, *_backends()]
+    owners = [*_services(), *_backends()]
     try:
         thaw = _frozen([vars(each) for each in owners])
     except Exception as error:
@@ -35,8 +35,12 @@ def keep(stores: Stores, stack: ExitStack) -> None:
     stores.put_backs.append(put_back)
 
 
+def _services() -> list[Any]:
+    return list(vars(BackendDict)["_instances"])
+
+
 def _backends() -> list[Any]:
-    accounts = (account for service in BackendDict._instances for account in service.values())
+    accounts = (account for service in _services() for account in service.values())
     return [backend for account in accounts for backend in account.values()]
 
 

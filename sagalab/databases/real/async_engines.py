@@ -134,7 +134,7 @@ class _Cursor:
             rows = iter(self._cursor.fetchall())
             self.fetchone = partial(next, rows, None)
             self.fetchmany = lambda size=1: list(islice(rows, size))
-            self.fetchall = partial(list, rows)
+            self.fetchall = lambda: list(rows)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._cursor, name)

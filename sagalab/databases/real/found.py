@@ -104,7 +104,8 @@ class Databases:
         self.watch.void = True
         self.watch.cannot_see(
             "one session or connection that two processes use at once; those races have no "
-            "verdict, so give each its own, as `scoped_session` does"
+            "verdict, so give each its own, as `scoped_session` does",
+            "shared-session",
         )
 
     def restore(self) -> None:

@@ -196,7 +196,7 @@ class PostgresLink(Link):
                 ask("note", f"waits for a lock on the {database.resource}")
                 if not ask("wait", future.done):
                     database.watch.void = True
-                    database.watch.cannot_see(ENDLESS_WAIT)
+                    database.watch.cannot_see(ENDLESS_WAIT, "endless-wait")
         finally:
             while not future.done():
                 self.raw.cancel()

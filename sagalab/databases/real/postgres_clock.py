@@ -93,9 +93,9 @@ class Clock:
         self.originals = [sql for sql in definitions if _reads_the_time(sql)]
         for name, sql in query(THE_REST):
             if _reads_the_time(sql):
-                watch.cannot_see(DISAGREES.format(name))
+                self._disagrees(name)
         if any(map(OTHER_WAYS.search, definitions)):
-            watch.cannot_see(DISAGREES.format("a default or a function"))
+            self._disagrees("a default or a function")
 
     def rewrite(self, sql: str) -> str:
         now = time.time()
@@ -103,7 +103,7 @@ class Clock:
             self.shown = now
             self.query("SELECT setval('sagalab.clock', %s)", round(now * 1e6))
         if OTHER_WAYS.search(sql):
-            self.watch.cannot_see(DISAGREES.format("a statement"))
+            self._disagrees("a statement")
         if not _reads_the_time(sql):
             return sql
         return _with_time(sql, f"CAST('{datetime.now(UTC).isoformat()}' AS timestamptz)")
@@ -131,12 +131,15 @@ class Clock:
             self.query("ROLLBACK")
             self.originals = []
             cause = str(error).partition("\n")[0]
-            self.watch.cannot_see(f"{DISAGREES.format('defaults and functions')} ({cause})")
+            self._disagrees(f"defaults and functions ({cause})")
 
     def wait_until_put_back(self) -> None:
         """The search's own connection has been closed."""
         if self._keeper:
             self._keeper.join(PATIENCE_S)
+
+    def _disagrees(self, place: str) -> None:
+        self.watch.cannot_see(DISAGREES.format(place), "sql-clock")
 
 
 @lru_cache(maxsize=4096)

@@ -102,7 +102,7 @@ class Sqlite(RealDatabase):
             self._on_the_clock[id(raw)] = raw
             follow_the_clock(raw)
         if shape_of(sql).verb == "ATTACH":
-            self.watch.cannot_see("an attached SQLite database, which is not put back")
+            self.watch.cannot_see("an attached SQLite database, which is not put back", "attach")
         return sql
 
     def _copy(self, source: sqlite3.Connection, target: sqlite3.Connection) -> None:
@@ -242,7 +242,8 @@ class SqliteLink(Link):
         self.database.watch.void = True
         self.database.watch.cannot_see(
             "SQLite's one lock, held by a cursor or by another connection of the same process; "
-            "those schedules have no verdict, so try them on PostgreSQL"
+            "those schedules have no verdict, so try them on PostgreSQL",
+            "sqlite-lock",
         )
 
 

@@ -37,7 +37,7 @@ def gap(sagalab, celery):
 
     def explore(name, why, when, **options):
         with pytest.raises(LabError, match=why) as caught:
-            sagalab.explore(celery, when, nothing, accept=["*", "unseen:other"], **options)
+            sagalab.explore(celery, when, nothing, accept=["*", "unseen:nothing"], **options)
         assert re.findall(r'accept=\["(.*)"\]', str(caught.value)) == [name]
         report = sagalab.explore(celery, when, nothing, accept=f" {name.upper()} ", **options)
         assert report.gaps == [name]
@@ -122,7 +122,7 @@ def test_a_task_that_always_raises(gap, celery, credit, sqlite, sent):
     if sent == "by beat":
         celery.conf.beat_schedule = {"refund": {"task": "shop.refund", "schedule": 40_000}}
 
-    assert gap("raises:refund", r"acounts \(at .*test_gaps", [when], only="fail").complete
+    assert gap("raises:refund", r"acounts \(at .*\.py:\d+", [when], only="fail").complete
 
 
 def test_a_task_whose_fake_always_raises(gap, celery, services):

@@ -76,13 +76,13 @@ def test_known_failures_are_accepted_by_name_and_no_others(sagalab, celery, cred
     def explore(**options):
         return sagalab.explore(celery, [credit.delay], at_most_once, **options)
 
-    known = ["old_name/crash@credit.finish.1"]
+    known = ["old_name/crash@credit.result.1", "kill-worker@*"]
     with pytest.raises(AssertionError, match="credited twice"):
         explore(accept=known)
 
     report = explore(accept=[*known, "lose@never.*"], without=[" Duplicate "])
 
-    assert (report.broken, len(report.accepted)) == (0, 1)
+    assert (report.broken, len(report.accepted)) == (0, 3)
     assert "lose@never.*" in report.notes[0]
 
 

@@ -20,10 +20,12 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def aws():
+def aws(monkeypatch):
     """`aws("s3")` is a client that moto answers."""
     boto3, moto = map(pytest.importorskip, ["boto3", "moto"])
     from botocore.config import Config
+
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
     def client(service, attempts=1):
         keys = {"aws_access_key_id": "testing", "aws_secret_access_key": "testing"}
@@ -72,8 +74,10 @@ def test_a_stubbed_boto_call_is_a_gap(sagalab, aws, celery, sqlite):
         s3.list_buckets()
         sqlite.run("DELETE FROM accounts")
 
+    def given():
+        stub.add_response("list_buckets", {})
+
     with Stubber(s3) as stub, pytest.raises(LabError, match="unseen:aws-stub"):
-        given = lambda: stub.add_response("list_buckets", {})  # noqa: E731
         sagalab.explore(celery, [request], lambda: None, given, faults=0)
 
 

@@ -103,7 +103,7 @@ def test_a_stall_outlasts_any_expiry(sagalab, celery, fake, sqlite):
     def then():
         assert sqlite.one("SELECT balance FROM accounts") == 120, "lost"
 
-    with pytest.raises(AssertionError, match="keeps calling redis.set"):
+    with pytest.raises(AssertionError, match=r"keeps calling redis\.set"):
         sagalab.explore(celery, [credit.delay] * 2, then, only="stall")
 
 
