@@ -52,7 +52,7 @@ def test_no_race_with_the_move_loses_a_sale(sagalab):
         assert_no_sale_is_lost("MUG", STOCKED)
 
     when = [partial(runbook.move, INVENTORY), sell]
-    sagalab.explore(runbook.app, when, then, horizon=600, only=["races"])
+    sagalab.explore(runbook.app, when, then, horizon=600, only="races")
 
 
 @red_before("MUG has")
@@ -62,6 +62,16 @@ def test_no_fault_on_the_way_there_or_back_loses_or_refuses_a_sale(sagalab, to):
         runbook.move(INVENTORY)
 
     explore(sagalab, partial(runbook.move, to), sell)
+
+
+def test_a_sale_that_comes_while_changes_are_copied_is_copied_too(sagalab):
+    runbook.backfill()
+    sell()
+
+    def then():
+        assert_no_sale_is_lost("MUG", STOCKED)
+
+    sagalab.explore(runbook.app, [moving.copy_changes, sell], then, horizon=600, only="races")
 
 
 def test_with_no_fault_the_writer_moves_there_and_back():
