@@ -1,5 +1,6 @@
 """Finding the app's own lines in a stack that is mostly the lab's and the libraries'."""
 
+import os
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -70,7 +71,7 @@ def _is_hidden(frame: FrameType) -> bool:
 
 
 def file_and_line(name: str, line: int) -> str:
-    file = Path(name)
+    file = Path(os.path.normpath(name))
     return f"{file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file}:{line}"
 
 
