@@ -148,7 +148,7 @@ class Trial:
     def _take_stock(self) -> None:
         scene, watch = self.scene, self.watch
         for what, place in watch.unseen.items():
-            if what != unseen.MOCK:
+            if not watch.names[what].startswith("mock:"):
                 scene.doubts[f"the lab cannot see {what}" + f" (at {place})" * bool(place)] = None
         for table, error in scene.rows.unreadable.items():
             scene.doubts[f"the lab cannot read {table}: {error}"] = None

@@ -9,9 +9,10 @@ from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sagalab.databases import sql as statements
+from sagalab.databases import wording
 from sagalab.databases.real import permission
 from sagalab.databases.real.found import IDENTITY
+from sagalab.databases.sql import shape_of
 from sagalab.runtime.watch import current_watch, shielded
 
 Row = tuple[Any, ...]
@@ -75,15 +76,15 @@ def kind_of(sql: str) -> str:
     if verb.startswith(("INSERT", "UPDATE", "DELETE")):
         return "write"
     is_savepoint = verb.startswith(("SAVEPOINT", "RELEASE", "ROLLBACK "))
-    return "savepoint" if is_savepoint else statements.kind_of(sql)
+    return "savepoint" if is_savepoint else shape_of(sql).kind
 
 
 def table_of(sql: str) -> str:
-    return statements.subject(sql)
+    return shape_of(sql).subject
 
 
 def words(sql: str, parameters: Any) -> str:
-    return statements.words(sql, parameters)
+    return wording.words(shape_of(sql), parameters)
 
 
 def changed_rows(cursor: Any) -> bool:
