@@ -11,13 +11,13 @@ from typing import Any
 from sagalab.celery.broker import Message
 from sagalab.celery.envelopes import Envelope
 from sagalab.celery.ticks import Ticks
-from sagalab.databases.memory.stores import Store
 from sagalab.plugin.real_app import RealDatabaseApp
 from sagalab.runtime import execution
 from sagalab.runtime.execution import Died, Work
+from sagalab.runtime.timeless import Timeless
 from sagalab.runtime.watchdog import deadline
 from sagalab.runtime.words import shortened
-from sagalab.scheduler.beat import Job
+from sagalab.scheduler.beat import Forecast, Job
 from sagalab.scheduler.loop import Chooser, Scheduler
 from sagalab.scheduler.rehearsal import Probe
 
@@ -106,24 +106,24 @@ class OpenEndedScheduler(Scheduler):
                 return True
             self._advance(min(coming))
 
-    def would_work(self, work: Work, at: float) -> tuple[bool, list[Store]]:
+    def would_work(self, work: Work, at: float) -> Forecast:
         def in_a_new_child() -> None:
             if work.message:
                 self.app.worker.start_child()
             work.run()
 
         deadline.check()
-        probe = Probe(self, work, at)
+        probe, timeless = Probe(self, work, at), Timeless(in_a_new_child)
         self.app.rehearsing = True
         try:
-            self._run_code(work._replace(run=in_a_new_child), probe)
+            self._run_code(work._replace(run=timeless, key=f"rehearsal at {at}"), probe)
         except Died:
-            return True, []
+            return Forecast(busy=True)
         finally:
             self.app.rehearsing = False
             probe.end()
             execution.set_clock(self.now)
-        return False, []
+        return Forecast(busy=False, timeless=bool(timeless))
 
     def conditions(self) -> Hashable:
         """Real databases cannot be compared, so any change may have given a job work."""

@@ -20,7 +20,7 @@ from unittest.mock import patch
 import time_machine
 
 from sagalab.faults import Endless, Exited, injected
-from sagalab.runtime import frames
+from sagalab.runtime import frames, timeless
 from sagalab.runtime.moments import EPOCH
 from sagalab.runtime.watchdog import Interrupted, Watchdog, deadline
 
@@ -175,6 +175,7 @@ def ask(method: str, *args: Any) -> Any:
 
 
 def now() -> float:
+    timeless.clock_is_read()
     return _machine.now
 
 
@@ -248,6 +249,7 @@ def simulated(onlooker: Answerer, epoch: float = EPOCH) -> Iterator[None]:
         stack.callback(random.setstate, random.getstate())
         stack.callback(vars(_machine).clear)
         _machine.clock = stack.enter_context(time_machine.travel(epoch, tick=False))
+        timeless.report_reads(_machine.clock)
         _machine.epoch = epoch
         _machine.onlooker = onlooker
         stack.enter_context(_watchdog.watching())
@@ -287,6 +289,7 @@ def _urandom(size: int, real: Callable[[int], bytes] = os.urandom) -> bytes:
     if LIBRARIES.match(next(each for each in modules if each not in DICE)):
         return real(size)
     if in_process():
+        timeless.depends_on_the_moment()
         return random.Random(f"draw {ask('draw')}").randbytes(size)
     return _machine.dice.randbytes(size) if _machine.dice else real(size)
 

@@ -5,10 +5,11 @@ work which is overdue stays overdue until something else changes.
 """
 
 import math
-from collections.abc import Callable, Hashable
+import sys
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from celery import Celery
 
@@ -27,13 +28,21 @@ THINNING = 1.3
 FUTILE_RUNS = 24  # with no commit anywhere; after these, each gap is twice the last
 
 
+class Forecast(NamedTuple):
+    """What one rehearsal of a job has shown."""
+
+    busy: bool
+    read: Sequence[Store] = ()
+    timeless: bool = False  # it would go the same way at any time
+
+
 class Rehearser(Protocol):
     """What a job needs of the scheduler."""
 
     now: float
     stores: dict[Store, Version]
 
-    def would_work(self, work: Work, at: float) -> tuple[bool, list[Store]]: ...
+    def would_work(self, work: Work, at: float) -> Forecast: ...
 
     def conditions(self) -> Hashable: ...
 
@@ -97,12 +106,12 @@ class Job:
             if bounds.busy <= max(first, bounds.idle + 1):
                 return max(first, int(bounds.busy))
             tick = self._guess(scheduler, bounds, first, last)
-            busy, read = scheduler.would_work(self.work, self.ticks.time_of(tick))
+            busy, read, timeless = scheduler.would_work(self.work, self.ticks.time_of(tick))
             self.reads += [store for store in dict.fromkeys(read) if store not in self.reads]
             if busy:
                 self._bounds(scheduler).busy = tick
             else:
-                self._bounds(scheduler).idle = tick
+                self._bounds(scheduler).idle = sys.maxsize if timeless else tick
         return None
 
     def _bounds(self, scheduler: Rehearser) -> Bounds:

@@ -9,13 +9,12 @@ from typing import Any
 
 from sagalab.celery.broker import Message
 from sagalab.celery.envelopes import Envelope as Envelope
-from sagalab.databases.memory.stores import Store
 from sagalab.faults import Fault, NeverSettles, Point, Stall
 from sagalab.runtime import execution
 from sagalab.runtime.execution import Died, Tree, Work
 from sagalab.runtime.strands import on_a_new_thread
 from sagalab.scheduler.app import AppUnderTest
-from sagalab.scheduler.beat import Job, lifetime_of, work_of
+from sagalab.scheduler.beat import Forecast, Job, lifetime_of, work_of
 from sagalab.scheduler.deliveries import Deliveries
 from sagalab.scheduler.process import Process
 from sagalab.scheduler.rehearsal import Rehearsal
@@ -128,10 +127,10 @@ class Scheduler(SharedState):
             tuple(rule.fired for rule in self.rules),
         )
 
-    def would_work(self, work: Work, at: float) -> tuple[bool, list[Store]]:
+    def would_work(self, work: Work, at: float) -> Forecast:
         """Whether a job would do anything at that time, and which databases it looked at."""
         rehearsal = Rehearsal(self, work, at, stop_at_first=True)
-        return not self._rehearse(work, rehearsal), rehearsal.read
+        return Forecast(not self._rehearse(work, rehearsal), rehearsal.read)
 
     def _rehearse(self, work: Work, rehearsal: Rehearsal) -> bool:
         """False if it was stopped. It never happened, so it leaves nothing in the log."""

@@ -87,7 +87,7 @@ class Probe(Process):
 
     def __init__(self, scheduler: SharedState, work: Work, at: float) -> None:
         super().__init__(scheduler, work)
-        self.at = at
+        self.at, self.draws = at, 0
 
     @property
     def now(self) -> float:
@@ -99,6 +99,11 @@ class Probe(Process):
         if point.kind in ("commit", "publish", "call"):
             raise Died
         return None
+
+    def draw(self) -> int:
+        """The real runs get the same numbers, however many rehearsals there are."""
+        self.draws += 1
+        return hash((self.at, -self.draws))
 
     def _die(self, *_: object, **__: object) -> Any:
         raise Died

@@ -98,8 +98,7 @@ class Clock:
             self._disagrees("a default or a function")
 
     def rewrite(self, sql: str) -> str:
-        now = time.time()
-        if self.originals and now != self.shown:
+        if self.originals and (now := time.time()) != self.shown:
             self.shown = now
             self.query("SELECT setval('sagalab.clock', %s)", round(now * 1e6))
         if OTHER_WAYS.search(sql):
