@@ -1,17 +1,22 @@
 """The plugin on a three-task app, with every one-fault schedule: `python -m benchmarks.own_app`"""
 
+import json
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from celery import Celery, chain
-from sqlalchemy import create_engine, select, update
+from sqlalchemy import Engine, create_engine, delete, select, update
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, sessionmaker
 
+from benchmarks.figures import Figures, Sizes, ratio
 from sagalab import Lab
 from workshop.servers import Postgres
 
-TARGETS_S = {"SQLite": 10, "PostgreSQL": 60}
+PLAIN_RUNS = 100
 
 app: Any = Celery("invoicing", broker="memory://", set_as_current=False)
 app.conf.update(task_acks_late=True, task_reject_on_worker_lost=True)
@@ -69,24 +74,65 @@ def then() -> None:
         assert set(services["charge"]) == {each.id for each in invoices}
 
 
-def measure(name: str, url: str) -> None:
-    engine, lab = create_engine(url), Lab("benchmark")
+def measure(postgres: Postgres, sizes: Sizes) -> Figures:
+    on_sqlite, on_postgres, plain_s = [], [], []
+    for _ in range(sizes.rounds):
+        with TemporaryDirectory(prefix="sagashop-") as folder:
+            url = f"sqlite:///{folder}/invoices.db"
+            on_sqlite.append(_search(url))
+            plain_s.append(_plain_run_s(url))
+        on_postgres.append(_search(postgres.url().replace("://", "+psycopg://")))
+    schedule_s = [each["cpu_s"] / each["schedules"] for each in on_sqlite]
+    searches = {
+        name: {key: median(each[key] for each in rounds) for key in rounds[0]}
+        for name, rounds in (("SQLite", on_sqlite), ("PostgreSQL", on_postgres))
+    }
+    return ratio("own_app_schedule_vs_plain", schedule_s, plain_s) | {"own_app_searches": searches}
+
+
+@contextmanager
+def _database(url: str) -> Iterator[Engine]:
+    engine = create_engine(url)
     sessions.configure(bind=engine)
     Base.metadata.create_all(engine)
+    try:
+        yield engine
+    finally:
+        Base.metadata.drop_all(engine)
+        engine.dispose()
+
+
+def _search(url: str) -> dict[str, float]:
+    """The processor time is this process's, without the database server's."""
+    lab = Lab("benchmark")
 
     def given() -> None:
         services.update({each.name: lab.remote(set(), name=each.name) for each in STEPS})
 
-    started = time.perf_counter()
-    report = lab.explore(app, [bill], then, given)
-    taken = time.perf_counter() - started
-    engine.dispose()
-    verdict = "met" if taken <= TARGETS_S[name] else "MISSED"
-    print(f"{name}: {taken:.1f} s. {TARGETS_S[name]} s: {verdict}. {report}")
+    with _database(url):
+        started, worked = time.perf_counter(), time.process_time()
+        report = lab.explore(app, [bill], then, given)
+        seconds, cpu_s = time.perf_counter() - started, time.process_time() - worked
+    return {"schedules": report.schedules, "seconds": seconds, "cpu_s": cpu_s}
+
+
+def _plain_run_s(url: str) -> float:
+    """Processor time for the request, its tasks and the check, in Celery's eager mode."""
+    times = []
+    app.conf.task_always_eager = True
+    with _database(url) as engine:
+        for _ in range(PLAIN_RUNS):
+            started = time.process_time()
+            services.update({each.name: set() for each in STEPS})
+            bill()
+            then()
+            times.append(time.process_time() - started)
+            with engine.begin() as connection:
+                connection.execute(delete(Invoice))
+    app.conf.task_always_eager = False
+    return mean(times)
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory(prefix="sagashop-") as folder:
-        measure("SQLite", f"sqlite:///{folder}/invoices.db")
     with Postgres() as server:
-        measure("PostgreSQL", server.url().replace("://", "+psycopg://"))
+        print(json.dumps(measure(server, Sizes(rounds=3)), indent=2))

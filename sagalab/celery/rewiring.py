@@ -9,7 +9,7 @@ from typing import Any
 from celery import Celery
 from celery.app.control import Control
 from celery.backends.base import DisabledBackend
-from kombu import Connection
+from kombu import Connection, Producer
 from kombu.exceptions import OperationalError
 
 from sagalab.celery import private
@@ -48,6 +48,7 @@ def rewire(celery: Any, results: Results, watch: Watch, stack: ExitStack) -> Non
     private.connect_every_app(partial(Connection, "memory://lab", transport=Transport), stack)
     stack.enter_context(warnings.catch_warnings())  # Celery 5.4 warns if a callback's publish fails
     warnings.filterwarnings("ignore", "Exception raised outside body")
+    replace(stack, Producer, "maybe_declare", lambda *_, **__: None)  # every queue exists here
     replace(stack, Control, "broadcast", partial(_broadcast, celery, watch))
     for name, value in SETTINGS.items():
         private.override(celery.conf, name, value, stack)

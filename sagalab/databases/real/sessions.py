@@ -72,6 +72,8 @@ class Sessions:
                 for key, each in session.identity_map.items():
                     if key not in old and each in session:
                         session.expunge(each)
+                if not session.identity_map:  # most are garbage, and any other is met again
+                    self.used.discard(session)
         if forget:
             self.kept.clear()
 
