@@ -80,6 +80,7 @@ def test_the_installed_package_sells_and_teaches_from_any_folder(origin, tmp_pat
     run(scripts / "pip", "install", "--no-compile", package, cwd=tmp_path)
     sagashop = scripts / "sagashop"
     home.mkdir()
+    assert "Required-by: sagashop" in run(scripts / "pip", "show", "sagalab", cwd=tmp_path)
 
     with running(home, command=[sagashop], environment=BARE) as shop:
         assert shop.outcome(shop.buy()) == "confirmed"

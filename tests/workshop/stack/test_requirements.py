@@ -14,6 +14,9 @@ from workshop.course.catalogue import ROOT
 from workshop.needs import missing
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+LAB = tomllib.loads((ROOT / "sagalab/pyproject.toml").read_text("utf-8"))["project"]
+# A clone runs the lab from its folder, so only the lab's own needs are pinned.
+NEEDED = [each for each in PROJECT["dependencies"] + LAB["dependencies"] if " @ " not in each]
 EXTRAS = PROJECT["optional-dependencies"]
 FILES = {"requirements.txt": ["test"], "requirements-dev.txt": list(EXTRAS)}
 IMAGE = "deploy/requirements.txt"
@@ -47,7 +50,7 @@ def resolve(*arguments):
 
 @pytest.mark.parametrize("file", FILES)
 def test_the_pins_satisfy_pyproject(file):
-    declared = PROJECT["dependencies"] + [each for extra in FILES[file] for each in EXTRAS[extra]]
+    declared = NEEDED + [each for extra in FILES[file] for each in EXTRAS[extra]]
     pinned = pins_in(file)
     for wanted in map(Requirement, declared):
         versions = [version for name, version in pinned if name == canonicalize_name(wanted.name)]
@@ -92,7 +95,8 @@ def test_a_library_whose_private_parts_are_used_cannot_move_to_its_next_minor_ve
 def test_everything_needed_is_pinned_and_nothing_else(file):
     extras = [f"--extra={extra}" for extra in FILES[file]]
     everywhere = "--universal", "--python-version=3.11"
-    assert resolve("pyproject.toml", *extras, *everywhere, "-c", file) == pins_in(file)
+    project = "pyproject.toml", "--no-emit-package=sagalab"
+    assert resolve(*project, *extras, *everywhere, "-c", file) == pins_in(file)
 
 
 @pytest.mark.slow
