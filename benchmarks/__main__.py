@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import click
 
-from benchmarks import aged, backlog, learner, overload, provider, report, rivals
+from benchmarks import aged, backlog, learner, overload, own_app, provider, report, rivals
 from benchmarks.figures import TINY, Figures, Sizes
 from benchmarks.shop import Broken
 from workshop.servers import NotInstalled, Postgres
@@ -21,6 +21,7 @@ PARTS = {
     "backlog": backlog,
     "provider": provider,
     "learner": learner,
+    "own_app": own_app,
 }
 
 

@@ -75,19 +75,24 @@ def then() -> None:
 
 
 def measure(postgres: Postgres, sizes: Sizes) -> Figures:
-    on_sqlite, on_postgres, plain_s = [], [], []
+    on_sqlite, on_postgres, plain_s, unsynced_s = [], [], [], []
     for _ in range(sizes.rounds):
         with TemporaryDirectory(prefix="sagashop-") as folder:
             url = f"sqlite:///{folder}/invoices.db"
             on_sqlite.append(_search(url))
-            plain_s.append(_plain_run_s(url))
+            plain_s.append(_plain_run_s(url, synchronous="FULL"))
+            unsynced_s.append(_plain_run_s(url, synchronous="OFF"))
         on_postgres.append(_search(postgres.url().replace("://", "+psycopg://")))
     schedule_s = [each["cpu_s"] / each["schedules"] for each in on_sqlite]
     searches = {
         name: {key: median(each[key] for each in rounds) for key in rounds[0]}
         for name, rounds in (("SQLite", on_sqlite), ("PostgreSQL", on_postgres))
     }
-    return ratio("own_app_schedule_vs_plain", schedule_s, plain_s) | {"own_app_searches": searches}
+    return {
+        **ratio("own_app_schedule_vs_plain", schedule_s, plain_s),
+        **ratio("own_app_schedule_vs_unsynced", schedule_s, unsynced_s),
+        "own_app_searches": searches,
+    }
 
 
 @contextmanager
@@ -116,11 +121,16 @@ def _search(url: str) -> dict[str, float]:
     return {"schedules": report.schedules, "seconds": seconds, "cpu_s": cpu_s}
 
 
-def _plain_run_s(url: str) -> float:
-    """Processor time for the request, its tasks and the check, in Celery's eager mode."""
+def _plain_run_s(url: str, synchronous: str) -> float:
+    """Processor time for the request, its tasks and the check, in Celery's eager mode.
+
+    By default SQLite waits for the disk at each commit (FULL). In the lab it does not (OFF).
+    """
     times = []
     app.conf.task_always_eager = True
     with _database(url) as engine:
+        with engine.connect() as only_connection:
+            only_connection.exec_driver_sql(f"PRAGMA synchronous = {synchronous}")
         for _ in range(PLAIN_RUNS):
             started = time.process_time()
             services.update({each.name: set() for each in STEPS})

@@ -72,6 +72,7 @@ def section(part: str, figures: Figures) -> str:
         "aged": _aged,
         "backlog": _backlog,
         "provider": _provider,
+        "own_app": _own_app,
     }
     blocks = [*tables[part](figures)] if part in tables else []
     if keys := [key for key in figures if key in TARGETS or f"{key}_range" in figures]:
@@ -144,6 +145,14 @@ def _provider(figures: Figures) -> Iterator[str]:
     yield _table(
         "Payments concurrency | Checkouts/s | Ceiling | p50 to final, ms | p50 to stock held, ms",
         (row.format(**each) for each in figures["slow_provider"]),
+    )
+
+
+def _own_app(figures: Figures) -> Iterator[str]:
+    row = "{} | {schedules:.0f} | {seconds:.1f} | {cpu_s:.1f}"
+    yield _table(
+        "Database | Schedules | Seconds | CPU seconds, without the server's",
+        (row.format(name, **each) for name, each in figures["own_app_searches"].items()),
     )
 
 

@@ -91,7 +91,7 @@ class Channel(virtual.Channel):
         if error := ask("publish", sending(sent.name), sent):
             raise injected(OperationalError(error))
 
-    def _size(self, queue: str) -> int:
+    def waiting_in(self, queue: str) -> int:
         size: int | None = ask("backlog", queue)
         if size is None:
             raise injected(OperationalError("the broker is down"))
@@ -116,7 +116,7 @@ class _Declared:
 
     @property
     def message_count(self) -> int:
-        return self.channel._size(self.queue)
+        return self.channel.waiting_in(self.queue)
 
     def __getitem__(self, index: int) -> Any:
         return getattr(self, ("queue", "message_count", "consumer_count")[index])

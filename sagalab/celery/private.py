@@ -4,6 +4,7 @@ A new release of Celery can break the lab only here, or by behaving differently,
 conformance suite would show.
 """
 
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ from typing import Any
 from unittest.mock import patch
 
 import celery.result
+import kombu.utils.functional
 from billiard.einfo import ExceptionInfo
 from celery import Celery, _state
 from celery.app.amqp import AMQP
@@ -47,6 +49,7 @@ def make_current(app: Celery, stack: ExitStack) -> None:
     replace(stack, celery.result, "task_join_will_block", _in_a_worker.get)
     replace(stack, celery.result, "_set_task_join_will_block", _in_a_worker.set)
     stack.callback(forget_finished_tasks)
+    replace(stack, kombu.utils.functional, "sleep", lambda seconds: time.sleep(seconds))
 
 
 def every_app() -> list[Celery]:

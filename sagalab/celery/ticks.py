@@ -11,6 +11,8 @@ from typing import Any, Protocol
 
 from celery.schedules import crontab, maybe_schedule, schedule
 
+from sagalab.runtime.watchdog import deadline
+
 LONGEST_GAP_S = 35 * 86_400  # a crontab that rests for longer is taken to have ended
 
 
@@ -61,6 +63,7 @@ class Crontab:
 
     def _times_until(self, at: float) -> list[float]:
         while self.looked_until < at:
+            deadline.check()
             self._look_at_next_minute()
         return self.times
 

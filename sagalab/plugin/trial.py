@@ -123,9 +123,7 @@ class Trial(Simulation):
 
     def _call(self, number: int, actor: str) -> bool:
         function = self.plan.when[number]
-        for variable, value in self._context.items():
-            if not variable.name.startswith(OWN_CONTEXT):
-                variable.set(value)
+        self._enter_the_tests_context()
         try:
             self.results[number] = function()
         except (Exception, pytest.fail.Exception) as error:
@@ -140,6 +138,7 @@ class Trial(Simulation):
 
     def _start_by_cron(self, function: Callable[[], object]) -> None:
         name, failure = _name_of(function, "job"), None
+        self._enter_the_tests_context()
         try:
             self._must_have_run("periodic", function())
         except (Exception, SystemExit, pytest.fail.Exception) as error:
@@ -148,6 +147,11 @@ class Trial(Simulation):
                 execution.ask("note", f"{name} failed ({errors.summary(error)})")
                 errors.keep(error)
         self.endings.add(function, name, name, failure)
+
+    def _enter_the_tests_context(self) -> None:
+        for variable, value in self._context.items():
+            if not variable.name.startswith(OWN_CONTEXT):
+                variable.set(value)
 
     def _must_have_run(self, what: str, result: Any) -> None:
         if inspect.iscoroutine(result) or (what == "then" and inspect.isgenerator(result)):

@@ -254,8 +254,7 @@ def simulated(onlooker: Answerer, epoch: float = EPOCH) -> Iterator[None]:
         _machine.onlooker = onlooker
         stack.enter_context(_watchdog.watching())
         set_clock(onlooker.now)
-        for target in ("time.sleep", "kombu.utils.functional.sleep"):
-            stack.enter_context(patch(target, _sleep))
+        stack.enter_context(patch("time.sleep", _sleep))
         for target in ("os.urandom", "random._urandom"):  # behind `uuid` and `secrets`
             stack.enter_context(patch(target, _urandom))
         yield

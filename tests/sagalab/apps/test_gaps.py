@@ -108,6 +108,12 @@ def test_no_run_outlives_the_budget(sagalab, celery, sqlite, how):
         released.set()
 
 
+def test_a_far_horizon_does_not_outlive_the_budget(sagalab, celery, credit):
+    options = {"periodic": {nothing: crontab()}, "horizon": 1e12, "budget": 0.5}
+    with pytest.raises(LabError, match="ran out"):
+        sagalab.explore(celery, [credit.delay], nothing, **options)
+
+
 @pytest.mark.parametrize("sent", ["by a request", "by beat", "after a fault"])
 def test_a_task_that_always_raises(gap, celery, credit, sqlite, sent):
     @celery.task(name="shop.refund", shared=False)
@@ -189,9 +195,11 @@ def test_a_context_variable_reaches_requests_and_not_tasks(sagalab, celery, sqli
         tenant.set("the request's own")
         work.delay()
 
-    sagalab.explore(celery, [request] * 2, nothing, lambda: tenant.set("acme"), only="next-request")
+    periodic = {lambda: seen.add(("cron", tenant.get(None))): 3600}
+    options = {"given": lambda: tenant.set("acme"), "only": "next-request", "periodic": periodic}
+    sagalab.explore(celery, [request] * 2, nothing, **options)
 
-    assert seen == {("request", "acme"), ("task", None)}
+    assert seen == {("request", "acme"), ("cron", "acme"), ("task", None)}
 
 
 @pytest.mark.parametrize("every", [300, crontab(minute="*/5")], ids=["seconds", "crontab"])

@@ -396,6 +396,21 @@ def test_a_time_limit_strikes_during_a_slow_call(sqlite, celery, services, limit
     check(red, given=services.reset, when=[export.delay], then=then, without=ONLY_TIME)
 
 
+def test_the_apps_own_time_limit_holds_for_every_task(celery, services, mended, check):
+    celery.conf.task_time_limit = None if mended else 30
+
+    @celery.task(shared=False)
+    def charge():
+        time.sleep(60)
+        services.gateway.charge(1)
+
+    def then():
+        assert services.gateway.charges
+
+    red = "hard time limit of 30"
+    check(red, given=services.reset, when=[charge.delay], then=then, only=["delay", "stall"])
+
+
 def test_a_call_may_have_worked_when_the_limit_strikes(celery, services, mended, check):
     @celery.task(shared=False, autoretry_for=(SoftTimeLimitExceeded,))
     def charge():
