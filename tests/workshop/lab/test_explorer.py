@@ -1,8 +1,10 @@
 """The explorer, on the finished app and through its command."""
 
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -121,6 +123,16 @@ def test_a_broken_schedule_is_shrunk_to_the_fault_that_matters(shop):
     shortest = schedules.shrink(shop, scenario, schedule, judge)
 
     assert schedules.write_schedule(scenario, shortest) == "paid/lose@complete.deliver.1"
+
+
+def test_the_two_faults_that_lesson_18_warns_of_refund_twice_and_raise_an_alert(shop):
+    lesson = Path(__file__).parents[3] / "lessons" / "18_refunds" / "README.md"
+    [text] = re.findall(r"--replay (\S+/forget-key@\S+)", lesson.read_text(encoding="utf-8"))
+
+    run = schedules.replay(shop, *schedules.read_schedule(text, SCENARIOS), judge)
+
+    assert {each.kind for each in run.damage} == {"refunded too much"}
+    assert any("a refund paid twice" in alert for alert in shop.alerts)
 
 
 def test_what_a_scenario_itself_draws_by_chance_is_the_same_in_every_run(shop):

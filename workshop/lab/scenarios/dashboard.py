@@ -133,7 +133,6 @@ SCENARIOS = (
         is_captured_in_part,
         label="Staff capture only a part",
         ends=("not_paid_in_full",),
-        tries=lambda option: option.step.place.startswith(("capture_card", "step_refused")),
     ),
     _scenario(
         "captured-then-cancelled",

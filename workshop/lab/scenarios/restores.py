@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sagalab import Interruption, Option
+from sagalab import Interruption
 from workshop.lab.scenarios.base import ShopScenario, has_job
 from workshop.lab.scenarios.customers import buys
 
@@ -51,10 +51,6 @@ def _restore(shop: Shop, closed_s: float) -> None:
     shop.scheduler.move_to(shop.now + closed_s)
 
 
-def _of_payments(option: Option) -> bool:
-    return option.who == "payments"
-
-
 BACKUP = Interruption["Shop"](
     "backup",
     "the backup that will be restored is taken",
@@ -88,6 +84,5 @@ SCENARIOS = (
         partial(is_paid_and_restored, 0),
         label="A fault comes before or after a restore",
         ends=("confirmed",),
-        tries=_of_payments,
     ),
 )
