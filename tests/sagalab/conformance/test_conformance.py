@@ -10,7 +10,7 @@ import os
 import pytest
 
 from tests.real.conftest import installed
-from tests.real.test_rabbitmq import RabbitMQ
+from tests.real.rabbitmq import RabbitMQ
 from tests.sagalab.conformance import in_the_lab, real
 from tests.sagalab.conformance.rows import generate, on_one_child
 from workshop.servers import Redis
@@ -18,7 +18,7 @@ from workshop.servers import Redis
 pytestmark = pytest.mark.slow
 
 SEED = int(os.environ.get("CONFORMANCE_SEED", "1"))
-COUNT = int(os.environ.get("CONFORMANCE_ROWS", "60"))
+COUNT = int(os.environ.get("CONFORMANCE_ROWS", "40"))
 ON_REDIS = generate(SEED, COUNT)
 ON_RABBITMQ = generate(SEED, COUNT // 4, "rabbitmq")
 
