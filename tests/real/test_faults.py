@@ -88,7 +88,7 @@ def dismiss_the_letter(shop):
 
 @pytest.fixture
 def stopwatch(record_property):
-    """Figures for docs/real-faults.md, shown by `pytest -s`. Nothing asserts them."""
+    """Times that are shown by `pytest -s`. Nothing asserts them."""
 
     def since(started, what):
         record_property(what, seconds := round(time.monotonic() - started, 2))

@@ -9,11 +9,7 @@ from celery import Celery
 from kombu.exceptions import OperationalError
 from sqlalchemy import create_engine, text
 
-from sagalab.runtime.execution import Unrepeatable
-from sagalab.scheduler.in_memory_app import InMemoryApp
-from sagalab.scheduler.simulation import Simulation
-from sagalab.search.explorer import Search, explore
-from sagalab.search.schedules import Scenario
+from sagalab import InMemoryApp, Scenario, Search, Simulation, Unrepeatable, explore
 
 
 def booking(ticket_of):

@@ -28,7 +28,7 @@ def test_each_mutant_is_other_code_and_each_excuse_is_for_a_mutant(lesson):
 
 def test_there_are_enough_mutants_and_the_docs_say_how_to_run_them():
     assert sum(len(mutants(lesson)) for lesson in numbered()) >= 150
-    assert "lesson mutate" in (ROOT / "docs/lab.md").read_text("utf-8")
+    assert "lesson mutate" in (ROOT / "docs/judging.md").read_text("utf-8")
 
 
 @pytest.mark.slow
