@@ -18,14 +18,20 @@ def test_a_blip_at_the_provider_is_over_in_seconds(shop):
 
 
 @red_before("expected 5 tries")
-def test_the_waits_between_tries_grow_and_the_tries_end(shop):
+def test_the_waits_between_tries_grow_and_the_tries_end(shop, monkeypatch):
+    monkeypatch.setattr(shop.settings, "resend_after_s", 600)  # so that the sweep stays out of it
     shop.fail(CARD_TRIED, times=ALWAYS)
-    shop.buy("MUG")
-    shop.wait(50)
+    firsts, lasts = [], []
+    for earlier in range(4):  # since any one wait may be short by chance
+        shop.buy("MUG")
+        shop.wait(50)
+        tries = shop.calls(CARD_TRIED)[5 * earlier :]
+        assert len(tries) == 5, f"expected 5 tries, not {len(tries)}"
+        firsts.append(tries[1] - tries[0])
+        lasts.append(round(tries[4] - tries[3], 3))
 
-    tries = shop.calls(CARD_TRIED)
-    assert len(tries) == 5, f"expected 5 tries before the sweep's first re-send, not {len(tries)}"
-    assert tries[4] - tries[3] > 2 * (tries[1] - tries[0]), "the waits do not grow"
+    assert sum(lasts) > 1.5 * sum(firsts), "the waits do not grow"
+    assert len(set(lasts)) > 1, "every order waits just as long, so all would come back at once"
 
 
 @red_before("an outage cancelled the order")

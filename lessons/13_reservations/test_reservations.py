@@ -14,7 +14,7 @@ def test_a_customer_who_cancels_in_time_is_never_charged(shop):
     shop.stall(after=CARD_TRIED, meanwhile=the_customer_cancels)
     shop.settle()
 
-    assert order.status == "cancelled"
+    assert order.status == "cancelled", "the order was not cancelled"
     assert "captured" not in shop.statement(order), "the card was charged, and then refunded"
     shop.assert_books_balance()
 
@@ -42,7 +42,7 @@ def test_an_expired_hold_is_neither_sold_nor_paid_for(shop):
     shop.settle()
 
     assert quick.status == "confirmed", "the poster was never freed for the second buyer"
-    assert (slow.status, slow.reason) == ("cancelled", "timed_out")
+    assert (slow.status, slow.reason) == ("cancelled", "timed_out"), "the late order went on"
     assert "captured" not in shop.statement(slow), "money was taken before the hold was committed"
     shop.assert_books_balance()
 
@@ -69,14 +69,15 @@ def test_stock_that_was_sold_does_not_expire(shop):
     shop.settle()
 
     assert sold.status == "confirmed"
-    assert shop.stock("MUG").sold == 2
+    assert shop.stock("MUG").sold == 2, "a mug that was sold went back on the shelf"
     shop.assert_books_balance()
 
 
 def test_a_cancel_just_after_the_money_is_taken_leaves_the_books_balanced(shop):
     order = shop.buy("MUG")
     shop.stall(after=MONEY_TAKEN, meanwhile=lambda: shop.cancel(order))
-    shop.settle()
+    shop.wait(10)
 
-    assert order.status != "pending"
+    assert order.status == "confirmed" or not shop.paid(order), "the cancel left the money taken"
+    shop.settle()
     shop.assert_books_balance()

@@ -17,20 +17,20 @@ def test_a_task_that_keeps_killing_its_worker_is_parked(shop):
     shop.wait(8 * 60)
 
     assert not shop.calls(CARD_TRIED), "after six deaths, it is still killing workers"
-    assert [letter.order_id for letter in shop.dead_letters()] == [order.id]
+    assert [letter.order_id for letter in shop.dead_letters()] == [order.id], "it was not parked"
 
 
 @red_before("the good order is stuck behind the bad row")
 def test_a_row_that_can_never_be_published_holds_up_nobody(shop):
     with shop.app.app_context(), orders.begin() as session:
         session.add(OutboxRow(order_id="broken", payload={"not": "a signature"}))
-    shop.world.tell("lab", 'the outbox gets a bad row: {"not": "a signature"}', "fault")
+    shop.scheduler.tell("lab", 'the outbox gets a bad row: {"not": "a signature"}', "fault")
     with shop.broker.down():
         order = shop.buy("MUG")
     shop.wait(10)
 
     assert order.status == "confirmed", "the good order is stuck behind the bad row"
-    assert [letter.order_id for letter in shop.dead_letters()] == ["broken"]
+    assert [letter.order_id for letter in shop.dead_letters()] == ["broken"], "it was not parked"
 
 
 def test_a_broker_that_keeps_failing_is_no_rows_fault(shop):
@@ -57,8 +57,8 @@ def test_a_worker_that_dies_twice_by_bad_luck_parks_nothing(shop):
     order = shop.buy("MUG")
     shop.settle()
 
-    assert shop.dead_letters() == []
-    assert order.status == "confirmed"
+    assert shop.dead_letters() == [], "two deaths were enough to park a task"
+    assert order.status == "confirmed", "the order did not go on after its second death"
     shop.assert_books_balance()
 
 

@@ -8,8 +8,10 @@ CARD = "pm_card_threeDSecure2Required"
 NOT_WAITING = "the order did not wait for its customer"
 
 
-def next_action(shop, order):
-    return shop.client.get(f"/api/orders/{order.id}").json["next_action"]
+def bank_page(shop, order):
+    """Where the shop tells its customer to go, if anywhere."""
+    action = shop.client.get(f"/api/orders/{order.id}").json["next_action"]
+    return action and action["url"]
 
 
 def challenged(shop):
@@ -17,9 +19,9 @@ def challenged(shop):
     order = shop.buy("MUG", card=CARD)
     shop.run()
     assert order.status == "pending", f"{NOT_WAITING}: it is {order.status}"
-    action = next_action(shop, order)
-    assert action, "the order waits, but does not say where its customer has to go"
-    return order, action["url"]
+    page = bank_page(shop, order)
+    assert page, "the order waits, but does not say where its customer has to go"
+    return order, page
 
 
 @red_before(NOT_WAITING)
@@ -30,10 +32,8 @@ def test_an_order_waits_for_its_customer_and_a_webhook_wakes_it(shop):
     shop.outside.approve(order, page)
     shop.wait(5)
 
-    assert order.status == "confirmed", "the webhook did not wake the order"
-    assert next_action(shop, order) is None, (
-        "the order is confirmed, and still offers the bank's page"
-    )
+    assert order.status == "confirmed", "five seconds after its webhook, the order has not gone on"
+    assert not bank_page(shop, order), "the order is confirmed, and still offers the bank's page"
     shop.assert_books_balance()
 
 
@@ -68,7 +68,8 @@ def test_an_event_is_not_believed(shop, stale):
     assert shop.outside.webhook(order, stale) == 200, "the handler failed on an old event"
     shop.wait(5)
 
-    assert next_action(shop, order) == {"url": page}, "an event decided, and not the payment"
+    assert order.status == "pending", "an event decided, and not the payment"
+    assert bank_page(shop, order) == page, "an old event closed the customer's challenge"
     shop.outside.approve(order, page)
     shop.wait(5)
     assert order.status == "confirmed", "after an old event, the true one did not wake the order"

@@ -20,8 +20,10 @@ from app import create_app
 from app.catalogue import NewProduct, add_product
 from app.migrate import migrate
 from app.settings import Settings
+from app.stand_ins.keys import KEY_LIFETIME
 from app.stand_ins.models import KeyRow, sandbox
 from sagalab import Contract, InMemoryApp, Method, ask, keep, remote, summary
+from steps.clock import now
 from steps.database import db
 from steps.provider import Rejected, Unclear
 from workshop.lab.changes import describe
@@ -81,8 +83,10 @@ class Provider(InApp):
             call = partial(call, payment_method=card)
         if key := self.key_of(call.keywords):
             with sandbox.read() as session:
-                if session.get(KeyRow, key):
-                    ask("note", "provider has seen this key before", "provider")
+                if row := session.get(KeyRow, key):
+                    kept = now() < row.created_at + KEY_LIFETIME
+                    what = "has seen this key before" if kept else "has forgotten this key"
+                    ask("note", f"provider {what}", "provider")
         try:
             return call()
         except Rejected as rejection:

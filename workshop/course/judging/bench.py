@@ -12,6 +12,7 @@ import sagalab
 from sagalab import Chooser, Option, Run, Scenario, Step
 from workshop.course.catalogue import ROOT
 from workshop.lab.histories import audit_for
+from workshop.lab.histories.setbacks import SETBACKS
 from workshop.lab.shop import Shop
 
 ELSEWHERE, UNDER, WITHIN = range(3)  # where a point is, from the lesson's own files
@@ -24,7 +25,12 @@ PLUMBING = str(ROOT / "steps" / "database.py")
 class Outcome:
     kinds: frozenset[str]  # of damage
     options: list[Option]  # the faults that could be added
+    times: dict[Step, float]  # when each of those would strike
     struck: frozenset[str]  # which of the scenario's own faults and outages hit anything
+
+    @property
+    def harm(self) -> frozenset[str]:
+        return self.kinds - SETBACKS
 
 
 class Bench:
@@ -34,8 +40,10 @@ class Bench:
         self._outcomes: dict[tuple[str, Step | None], Outcome] = {}
         self._endings: dict[str, dict[Hashable, frozenset[str]]] = defaultdict(dict)
         self._effects: dict[Hashable, set[str]] = defaultdict(set)  # by scenario and task
-        self._nearness: dict[Hashable, int] = defaultdict(int)  # by task and point
+        self._nearness: dict[Hashable, int] = defaultdict(int)  # by task and point, or None
+        self._reaching: set[str] = set()  # the scenarios that come to the lesson's files
         self._hit: set[str] = set()
+        self._times: dict[Step, float] = {}
 
     def outcome(self, scenario: Scenario[Shop], step: Step | None = None) -> Outcome:
         if (scenario.name, step) not in self._outcomes:
@@ -72,21 +80,28 @@ class Bench:
         ]
 
     def nearness(self, option: Option) -> int:
-        return self._nearness[task_of(option), option.point]
+        """What befalls a message is as near as the nearest point of its task."""
+        point = None if option.point.kind == "deliver" else option.point
+        return self._nearness[task_of(option), point]
+
+    def reaches_the_lesson(self, scenario: Scenario[Shop]) -> bool:
+        return scenario.name in self._reaching
 
     def _play(self, scenario: Scenario[Shop], step: Step | None) -> Outcome:
         """A run with a fault stops at any state from which an earlier run has gone on."""
-        endings, self._hit = self._endings[scenario.name], set()
+        endings, self._hit, self._times = self._endings[scenario.name], set(), {}
         if step:
             run = Run(self.shop, scenario, (step,), seen=endings)
         else:
-            run = Run(self.shop, replace(scenario, play=partial(self._watch, scenario)))
+            run = self._plain = Run(
+                self.shop, replace(scenario, play=partial(self._watch, scenario))
+            )
         run.play(audit_for(scenario), told=False, branching=not step)
         kinds = endings[run.stopped_at] if run.stopped_at else frozenset(k for k, _ in run.damage)
         endings.update((state, kinds) for state, _ in run.states)
         rules = enumerate(self.shop.scheduler.rules)
         fired = {f"fault {number}" for number, rule in rules if rule.fired}
-        return Outcome(kinds, run.options, frozenset(self._hit | fired))
+        return Outcome(kinds, run.options, self._times, frozenset(self._hit | fired))
 
     def _watch(self, scenario: Scenario[Shop], shop: Shop) -> None:
         assert shop.scheduler.chooser
@@ -100,7 +115,13 @@ class Bench:
             self._hit.add(point.resource)
         if self.files and self._nearness[task, point] < WITHIN:
             self._nearness[task, point] = max(self._nearness[task, point], self._where_we_are())
-        return chooser(point, process)
+        if near := self._nearness[task, point]:
+            self._nearness[task, None] = max(self._nearness[task, None], near)
+            self._reaching.add(name)
+        fault = chooser(point, process)
+        offered = self._plain.options[len(self._times) :]
+        self._times.update((each.step, self.shop.now) for each in offered)
+        return fault
 
     def _where_we_are(self) -> int:
         nearest = WITHIN

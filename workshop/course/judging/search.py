@@ -39,11 +39,14 @@ class Judge:
     def damage(self, trial: Trial) -> set[str]:
         """The kinds that count against the learner."""
         scenario, option = trial
-        if not (kinds := self.bench.outcome(scenario, option and option.step).kinds):
+        plain = self.bench.outcome(scenario)
+        kinds = plain.kinds
+        if option:  # what is done without the fault has been judged without it
+            kinds = self.bench.outcome(scenario, option.step).kinds - kinds
+        if not kinds:
             return set()
         fault = option and self.bench.likenesses(scenario, option)
-        struck = self.bench.outcome(scenario).struck
-        return self.yardstick.avoided(scenario.name, fault, kinds, struck)
+        return self.yardstick.avoided(scenario.name, fault, kinds, plain.struck)
 
     def shortest(self, trial: Trial) -> Trial:
         """Leave out one event after another, for as long as the same damage is done."""

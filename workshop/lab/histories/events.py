@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 MOMENT_S = 10  # after a request: long enough for any relay to publish
 DAY_S = 24 * 3600
+REFUSALS = 36  # how many messages a full broker turns away: more than anyone would set as a limit
 CUSTOMERS, KEYS = ("ann", "bob"), ("a", "b")
 BASKETS = {
     "mug": {"MUG": 1},
@@ -35,6 +36,7 @@ CARDS = {
     "no-refund": "pm_card_refundFail",
     "no-void": "pm_card_voidFail",
     "challenged": "pm_card_threeDSecure2Required",
+    "processing": "pm_card_processing",
 }
 EFFECTS = {
     "save": effects.ORDER_SAVED,
@@ -146,6 +148,14 @@ class Player:
                     getattr(self.shop.outside, action)(order, *details)
                 if webhook:
                     self.unanswered.append((order, webhook))
+
+    def clear_refunds(self) -> None:
+        """Each refund that waits succeeds, and so will any new one."""
+        rows = self.shop.rows("sandbox", "sandbox_refunds")
+        if waiting := [row for row in rows if row["state"] in ("pending", "requires_action")]:
+            self.at_the_provider(None, "hold_refunds", None)
+        for _ in waiting:
+            self.at_the_provider("refund.updated", "end_refund", "succeeded", False)
 
     def _post_webhooks(self) -> None:
         """The provider posts an event until it gets a 200."""
@@ -262,10 +272,10 @@ EVENTS: dict[str, Event] = {
     "says-approved": _bank(Player.announce, True),
     "says-failed": _bank(Player.announce, False),
     "refund:5": _refund(500),
-    "refund:40": _refund(4000),
+    "refund:25": _refund(2500),
     "refund:mug": _refund(500, {"MUG": 1}),
     "refund:rest": _refund(None),
-    "dashboard-refund": _provider("refund.created", "refund", 500, False),
+    "staff-refund": _provider("refund.created", "refund", 500, False),
     **{
         f"refunds-stay:{state}": _provider(None, "hold_refunds", state.replace("-", "_"))
         for state in ("pending", "requires-action")
@@ -274,6 +284,7 @@ EVENTS: dict[str, Event] = {
         f"refund-ends:{state}": _provider("refund.updated", "end_refund", state, False)
         for state in ("succeeded", "failed", "canceled")
     },
+    "refunds-clear": _event(Player.clear_refunds, route="refunds"),
     "refund-sent-back": _provider("refund.failed", "fail_refund", False),
     **{
         f"dispute:{state}": _provider("charge.dispute.updated", "dispute", state, False)
@@ -281,7 +292,9 @@ EVENTS: dict[str, Event] = {
     },
     "wait": _event(Player.wait, MOMENT_S),
     "90-seconds": _event(Player.wait, 90),
+    "5-minutes": _event(Player.wait, 5 * 60),
     "20-minutes": _event(Player.wait, 20 * 60),
+    "1-hour": _event(Player.wait, 3600),
     "last-minute": _event(Player.wait_until_the_last_minute),
     "2-days": _event(Player.skip, 2),
     "16-days": _event(Player.skip, 16),
@@ -293,6 +306,7 @@ EVENTS: dict[str, Event] = {
         for size in (1, 2, 3)
         for names in combinations(SERVICES, size)
     },
+    "broker-is-full": Event(lambda player: player.shop.fail(effects.PUBLISH, times=REFUSALS)),
     "redeliver": Event(lambda player: player.shop.redeliver_everything()),
     "wipe": Event(lambda player: player.shop.broker.wipe()),
     **{

@@ -6,157 +6,164 @@ later. So each theme is a plot with blanks, and chance fills in the blanks.
 
 import random
 from collections.abc import Callable, Iterator
+from itertools import combinations
 
 from workshop.lab.histories.events import PARTS
+
+Pick = Callable[..., str]  # gives one of its arguments
+Theme = Callable[[Pick], str]
+
+DRAFTS = 150  # of each theme, from which its histories are chosen
 
 FORWARD = ("take", "card", "charge", "confirm", "mail")
 BACKWARD = ("put-back", "pay-back", "cancel")
 MISHAPS = ("crash-before", "crash-after", "fail", "lose-reply", "lose", "duplicate", "delay")
 UNCLEAR = ("lose-reply", "crash-after", "land-late", "land-last", "store-500")
-SALES = ("mug:good", "basket:good")
-REFUSALS = ("basket:declined", "too-many:good", "basket:no-capture")
+PAID = "buy:ann:a:basket:good wait"
+HELD = ("refunds-stay:pending", "refunds-stay:requires-action")
 
 
-class Dealer:
-    """Deals each set of choices like a pack of cards, so that a few histories use them all."""
-
-    def __init__(self, seed: str) -> None:
-        self.dice = random.Random(seed)
-        self.packs: dict[tuple[str, ...], list[str]] = {}
-
-    def __call__(self, *choices: str) -> str:
-        if not self.packs.get(choices):
-            self.packs[choices] = sorted(choices, key=lambda _: self.dice.random())
-        return self.packs[choices].pop()
-
-
-def mishaps(deal: Dealer) -> str:
+def mishaps(pick: Pick) -> str:
     """Two orders alike, two faults, and old messages that come again."""
-    order = deal(*SALES, *REFUSALS)
-    effects = FORWARD if order in SALES else ("take", "card", *BACKWARD)
-    first, second = (f"{deal(*MISHAPS)}:{deal(*effects)}" for _ in range(2))
-    later = deal("", "redeliver", "restock redeliver", "2-days redeliver", "wipe")
-    return f"{first} {deal('', second)} buy:ann:a:{order} wait buy:bob:a:{order} wait {later}"
+    order = pick("basket:good", "basket:declined", "mug:no-capture")
+    effects = FORWARD if order == "basket:good" else ("card", "put-back", "cancel")
+    first, second = (f"{pick(*MISHAPS)}:{pick(*effects)}" for _ in range(2))
+    later = pick("redeliver", "wipe")
+    return f"{first} {second} buy:ann:a:{order} wait buy:bob:a:{order} wait {later}"
 
 
-def outages(deal: Dealer) -> str:
-    """Orders come in while a part is down, for a moment or past every deadline."""
-    orders = f"buy:ann:a:{deal(*SALES, *REFUSALS)} {deal('', 'buy:bob:a:mug:good')}"
-    length = deal("wait", "90-seconds", "20-minutes", "wait 2-days")
-    return f"down:{deal(*PARTS)} {orders} {length} {deal('', '', 'wipe')} up"
+def long_outages(pick: Pick) -> str:
+    """An order comes in while a part is down for days. Days later, its messages come again."""
+    return f"down:{pick(*PARTS)} {PAID} 2-days wipe up 5-minutes 2-days redeliver"
 
 
-def backlogs(deal: Dealer) -> str:
+def endless_resends(pick: Pick) -> str:
+    """A service is away for so long that whoever keeps asking is tempted to give up."""
+    away = pick("down:inventory-workers", "down:payments-workers")
+    return f"{away} buy:ann:a:mug:good 1-hour 2-days wipe up"
+
+
+def late_copies(pick: Pick) -> str:
+    """Every message comes again when the provider has forgotten its keys."""
+    refused = pick("basket:no-capture wait", "too-many:good wait restock")
+    return f"{pick('', 'fail:confirm')} {PAID} buy:bob:a:{refused} 2-days redeliver"
+
+
+def backlogs(pick: Pick) -> str:
     """Orders pass each other, so that rows commit out of the order of their ids."""
-    before = deal("", "buy:bob:b:mug:good wait")
-    broker = deal("", "down:broker")
-    stall = f"overtake:{deal('save', 'save', *FORWARD)}"
-    orders = f"buy:ann:a:{deal('mug:good', 'poster:good', 'basket:declined')}"
-    return f"{before} {broker} {stall} {orders} {deal('', 'buy:bob:a:poster:good')} up"
+    before = pick("", "buy:bob:b:mug:good wait")
+    broker = pick("", "down:broker", "broker-is-full")
+    order = pick("mug:good", "poster:good", "basket:declined")
+    return f"{before} {broker} overtake:save buy:ann:a:{order} buy:bob:a:poster:good up"
 
 
-def keys(deal: Dealer) -> str:
-    """Customers share keys and repeat their requests, while old keys are purged."""
-    names = ("ann:a", "ann:b", "bob:a", "bob:b")
-    first, second = deal(*(f"{one} {other}" for one in names for other in names)).split()
-    gap = deal("16-days", "16-days", "2-days")
-    stuck = deal("", "", "down:inventory-workers")
-    return (
-        f"{stuck} buy:{first}:mug:good wait {gap} buy:{second}:{deal(*SALES)} wait "
-        f"16-days ask-again up"
+def keys(pick: Pick) -> str:
+    """Customers share keys and repeat their requests, while the oldest key is purged."""
+    stuck = pick("", "down:inventory-workers")
+    later = "buy:bob:a:mug:good buy:ann:b:mug:good"
+    return f"buy:ann:a:mug:good wait {stuck} 16-days {later} wait 16-days ask-again up"
+
+
+def unclear_charges(pick: Pick) -> str:
+    """The provider acts, the shop does not hear of it, and its next try may come much later."""
+    call = pick("card", "charge", "pay-back")
+    order = "fail:confirm buy:ann:a:mug:good buy:bob:a:mug:no-capture wait"
+    fault = pick("cut-off", "black-out")
+    return f"{fault}:{call} {order if call in BACKWARD else PAID} {pick('90-seconds', '2-days')} up"
+
+
+def lasting_faults(pick: Pick) -> str:
+    """A step or an undo fails every time, and perhaps the card takes nothing back."""
+    return pick(
+        *(f"always-fail:{effect} buy:ann:a:mug:good" for effect in ("card", "mail")),
+        "always-crash:charge buy:ann:a:mug:good",
+        "always-fail:put-back buy:ann:a:mug:declined",
+        "always-fail:pay-back fail:confirm buy:ann:a:mug:good buy:bob:a:mug:no-capture",
+        "always-fail:confirm buy:ann:a:mug:no-refund",
+        "always-fail:charge buy:ann:a:mug:no-void",
     )
 
 
-def unclear_charges(deal: Dealer) -> str:
-    """The provider acts, the shop does not hear of it, and its next try comes much later."""
-    order = deal("mug:good", "mug:good", "basket:no-capture")
-    undo = deal("", "fail:confirm", "lose:confirm")
-    fault = f"{deal('cut-off', 'black-out', *UNCLEAR)}:{deal('card', 'charge', 'pay-back')}"
-    length = deal("wait", "20-minutes", "2-days")
-    return f"{undo} {fault} buy:ann:a:{order} wait {length} up wait {deal('', 'redeliver')}"
+def cancels(pick: Pick) -> str:
+    """A customer cancels at any step, perhaps twice, and an undo goes wrong."""
+    fault = f"{pick(*MISHAPS)}:{pick(*BACKWARD)}"
+    again = pick("cancel", "redeliver")
+    return f"{fault} cancel-before:{pick(*FORWARD)} {PAID} {again}"
 
 
-def lasting_faults(deal: Dealer) -> str:
-    """A fault that never heals: a step that always fails, or a card that takes nothing back."""
-    step, undo = (deal("always-fail", "always-fail", "always-crash") for _ in range(2))
-    return deal(
-        f"{step}:{deal(*FORWARD)} buy:ann:a:mug:good",
-        f"{undo}:{deal(*BACKWARD)} buy:ann:a:basket:{deal('declined', 'no-capture')}",
-        *(
-            f"always-fail:{effect} buy:ann:a:mug:{card}"
-            for effect, card in (("confirm", "no-refund"), ("charge", "no-void"))
-        ),
-    )
+def challenges(pick: Pick) -> str:
+    """Old and false events come before and after the customer's answer. Another card is slow."""
+    other = pick("", "buy:bob:a:mug:processing wait")
+    noise = pick("says-failed", "says-approved", "redeliver")
+    answer = pick("approve", "deny", "approve-unheard")
+    after = pick("says-failed", "says-approved", "cancel")
+    return f"{other} buy:ann:a:mug:challenged wait {noise} 90-seconds {answer} wait {after}"
 
 
-def cancels(deal: Dealer) -> str:
-    """A customer cancels at any step, perhaps twice, and perhaps while an undo goes wrong."""
-    fault = deal("", f"{deal(*MISHAPS)}:{deal(*BACKWARD)}")
-    order = deal(*SALES, "basket:declined", "mug:no-void")
-    again = deal("", "cancel", "redeliver")
-    return f"{fault} cancel-before:{deal(*FORWARD)} buy:ann:a:{order} wait {again}"
+def late_answers(pick: Pick) -> str:
+    """The customer answers too late for the sweep to notice, and the webhook meets trouble."""
+    down = pick("", "down:orders-db", "down:broker", "down:payments-db", "down:provider")
+    noise = pick("", "says-approved wait")
+    return f"buy:ann:a:mug:challenged wait {noise} last-minute {down} approve up wait"
 
 
-def challenges(deal: Dealer) -> str:
-    """The customer answers their bank early or late, and the webhook meets trouble."""
-    noise = deal("", "", "says-failed wait", "says-approved wait", "redeliver wait")
-    pause = deal("", "90-seconds", "last-minute", "last-minute")
-    down = deal("", "down:orders-db", "down:broker", "down:payments-db", "down:provider")
-    answer = deal("approve", "approve", "approve", "deny", "approve-unheard")
-    after = deal("", "", "says-failed", "says-approved", "cancel")
-    return f"buy:ann:a:mug:challenged wait {noise} {pause} {down} {answer} up wait {after}"
+def forgotten_refunds(pick: Pick) -> str:
+    """A refund is made and the shop does not hear of it. It tries again when the key has gone."""
+    state, end = pick(
+        *("succeeded/", "succeeded/refund-sent-back", "pending/", "requires-action/"),
+        *("pending/refund-ends:failed", "requires-action/refund-ends:canceled"),
+    ).split("/")
+    held = "" if state == "succeeded" else f"refunds-stay:{state}"
+    before, after = pick("", "refund:5 wait", "staff-refund"), pick("", "staff-refund")
+    unheard = f"{pick('cut-off', 'black-out')}:pay-back refund:5 wait"
+    return f"{PAID} {before} {held} {unheard} {end} {after} 2-days up wait refunds-clear"
 
 
-def _paid_order(deal: Dealer) -> str:
-    slow = deal("", "refunds-stay:pending", "", "refunds-stay:requires-action")
-    return f"buy:ann:a:basket:good wait {slow} {deal('', '', 'refund:5 wait', 'dashboard-refund')}"
+def unclear_refunds(pick: Pick) -> str:
+    """Two refunds of one amount, and the answer to one of them is unclear."""
+    unclear = f"{pick(*UNCLEAR)}:pay-back refund:mug"
+    return f"{PAID} {pick('', *HELD)} {unclear} refund:5 wait refunds-clear"
 
 
-def unclear_refunds(deal: Dealer) -> str:
-    """A refund is made and the shop does not hear of it. Much happens before it tries again."""
-    fault = deal("cut-off", "cut-off", "black-out", deal(*UNCLEAR))
-    meanwhile = deal("", "dashboard-refund", "refund-sent-back", "refund-ends:canceled", "refund:5")
-    length = deal("2-days", "2-days", "2-days", "wait")
-    refund = deal("refund:5", "refund:mug")
-    return f"{_paid_order(deal)} {fault}:pay-back {refund} wait {meanwhile} {length} up"
+def refund_limits(pick: Pick) -> str:
+    """Equal refunds in every state, and disputes, are followed by a request for one more."""
+    state = pick("", *HELD, "down:payments-workers")
+    won = "dispute:open wait dispute:won"
+    news = pick("", "refund-sent-back", "dispute:inquiry", "dispute:lost", won)
+    two = "refund:25 refund:25 wait"
+    return f"{PAID} {state} {two} {news} wait refund:25 up wait refunds-clear"
 
 
-def refund_limits(deal: Dealer) -> str:
-    """Refunds in every state, and disputes, are followed by a request for what is left."""
-    news = deal(
-        *("", "", "refund-sent-back", "refund-ends:failed", "refund-ends:succeeded"),
-        *("dispute:open", "dispute:lost", "dispute:inquiry", "dispute:open wait dispute:won"),
-    )
-    first = deal("refund:40 wait", "refund:40 wait", "down:payments-workers refund:40")
-    other = deal("", "", "buy:bob:a:basket:good wait refund:40 wait")
-    return f"{other} {_paid_order(deal)} {first} {news} wait {deal('refund:40', 'refund:rest')} up"
-
-
-def restores(deal: Dealer) -> str:
-    """A backup is taken at some point of an order's life, and restored at a later one."""
-    story = deal(
-        "buy:ann:a:basket:challenged wait backup approve wait",
-        f"buy:ann:a:basket:challenged wait backup {deal('cancel', 'deny', '')} wait",
-        f"buy:ann:a:basket:good backup wait {deal('refund:mug', 'refund:rest')} wait",
-        f"buy:ann:a:basket:good wait backup {deal('refund:mug', 'dispute:lost')} wait",
-        f"backup buy:ann:a:basket:good wait {deal('', 'refund:mug', 'refund:rest')} wait",
-        f"buy:ann:a:basket:{deal('declined', 'no-capture')} backup wait",
-        f"backup cut-off:{deal('card', 'charge', 'confirm')} buy:ann:a:basket:good wait",
-    )
-    some = ("orders", "inventory", "payments", "inventory:payments", "orders:inventory")
-    restore = f"restore:{deal(*some, 'orders:payments', 'orders:inventory:payments')}"
-    return f"{story} {deal('', '2-days')} {restore} wait {deal('', 'refund:5')}"
-
-
-Theme = Callable[[Dealer], str]
-THEMES: tuple[Theme, ...] = (
-    *(mishaps, outages, backlogs, keys, unclear_charges, lasting_faults),
-    *(cancels, challenges, unclear_refunds, refund_limits, restores),
-)
+# With how many histories of each a check plays.
+THEMES: dict[Theme, int] = {
+    **{mishaps: 3, long_outages: 9, endless_resends: 1, late_copies: 2, backlogs: 3, keys: 2},
+    **{unclear_charges: 4, lasting_faults: 7, cancels: 5},
+    **{challenges: 3, late_answers: 5},
+    **{forgotten_refunds: 7, unclear_refunds: 5, refund_limits: 6},
+}
 
 
 def generate(theme: Theme, seed: int = 0) -> Iterator[list[str]]:
-    """Histories without end, each as its events. One may come more than once."""
-    deal = Dealer(f"{theme.__name__} {seed}")
-    while True:
-        yield theme(deal).split()
+    """Histories, each as its events. The first few use every choice, and the next every pair."""
+    dice = random.Random(f"{theme.__name__} {seed}")
+    drafts = dict(_draft(theme, dice) for _ in range(DRAFTS))
+    met: set[object] = set()
+
+    def news(text: str) -> tuple[int, int]:
+        return len({*drafts[text]} - met), len({*combinations(drafts[text], 2)} - met)
+
+    while drafts:
+        picks = drafts.pop(best := max(drafts, key=news))
+        met |= {*picks, *combinations(picks, 2)}
+        yield best.split()
+
+
+def _draft(theme: Theme, dice: random.Random) -> tuple[str, list[object]]:
+    """A history, and what was picked for each of its blanks."""
+    picks: list[object] = []
+
+    def pick(*choices: str) -> str:
+        picks.append((len(picks), choice := dice.choice(choices)))
+        return choice
+
+    return " ".join(theme(pick).split()), picks
