@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import Dialect, Enum
 
@@ -18,6 +18,10 @@ _lenient = ContextVar("lenient", default=False)
 
 
 class Choice(Enum):
+    def _resolve_for_python_type(self, *_: object) -> Self:  # type: ignore[override]
+        """SQLAlchemy would give a column a plain Enum in place of this one."""
+        return self
+
     def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[Any], Any]:
         strict = super().result_processor(dialect, coltype)  # type: ignore[no-untyped-call]
         known = set(self.enums)

@@ -19,6 +19,7 @@ from app.limits.waits import GLANCE_S, waiting_at_most
 from app.metrics import backlog, customers, recent, refunds, sagas
 from app.metrics.gauges import gauge_by
 from app.ops.auth import token_required
+from steps.choices import unknown_choices_as_text
 from steps.orders.models import orders
 from tasks.services import SERVICES
 
@@ -67,6 +68,6 @@ def _read(name: str) -> tuple[int, list[Metric]]:
     service = SERVICES[name]
     open_letters = select(func.count()).where(service.dead_letters.closed_at.is_(None))
     parts = FROM_ORDERS if service.database is orders else ()
-    with waiting_at_most(GLANCE_S), service.database.read() as session:
+    with waiting_at_most(GLANCE_S), unknown_choices_as_text(), service.database.read() as session:
         letters = session.execute(open_letters).scalar_one()
         return letters, [metric for collect in parts for metric in collect(session)]

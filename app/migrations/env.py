@@ -5,11 +5,14 @@ from typing import Literal
 from alembic import context
 
 from app.migrate import is_in_use
+from steps.choices import Choice
 from steps.clock import Moment
 
 
 def render_item(kind: str, item: object, _context: object) -> str | Literal[False]:
     """A migration must not import the app's own types, which may change after it."""
+    if isinstance(item, Choice):
+        return "sa.String(32)"
     return "sa.DateTime(timezone=True)" if isinstance(item, Moment) else False
 
 

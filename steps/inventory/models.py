@@ -8,11 +8,19 @@ from sqlalchemy import JSON
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from steps import tables
+from steps.choices import choices
 from steps.database import Database
 
 
+class HoldState(StrEnum):
+    HELD = "held"  # counted as reserved
+    COMMITTED = "committed"  # counted as sold
+    RELEASED = "released"  # given back by an undo
+    EXPIRED = "expired"  # given back because nobody committed it in time
+
+
 class Base(DeclarativeBase):
-    type_annotation_map = tables.COLUMN_TYPES
+    type_annotation_map = tables.COLUMN_TYPES | choices(HoldState)
 
 
 inventory = Database("inventory", Base)
@@ -37,13 +45,6 @@ class DeliveryKey(Base):
     key: Mapped[str] = mapped_column(primary_key=True)
     sku: Mapped[str]
     quantity: Mapped[int]
-
-
-class HoldState(StrEnum):
-    HELD = "held"  # counted as reserved
-    COMMITTED = "committed"  # counted as sold
-    RELEASED = "released"  # given back by an undo
-    EXPIRED = "expired"  # given back because nobody committed it in time
 
 
 class Hold(Base):
