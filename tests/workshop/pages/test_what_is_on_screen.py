@@ -14,8 +14,8 @@ from workshop.needs import program
 pytestmark = pytest.mark.slow
 
 IS_IN_SIGHT = """(element) => {
-    const {x, bottom} = element.getBoundingClientRect();
-    return element.contains(document.elementFromPoint(x + 2, bottom - 2));
+    const {x, width, bottom} = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(x + width / 2, bottom - 2));
 }"""
 
 
