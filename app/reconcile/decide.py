@@ -19,7 +19,7 @@ def decide(order: Facts) -> list[Mend]:
         if order.kept_cents:  # its goods may have left, so a person chooses whether to refund
             return [Mend.LINK_PAYMENT]
         if order.state is None and order.paid_cents:  # refunded, but its goods may not be back
-            return [Mend.WRITE_OFF]
+            return [Mend.LINK_PAYMENT, Mend.WRITE_OFF]
         return [Mend.LINK_PAYMENT, Mend.VOID_PAYMENT, Mend.RELEASE_STOCK, Mend.WRITE_OFF]
     if order.undone and order.state is not State.COMPLETED:
         return [Mend.LINK_PAYMENT, Mend.CANCEL]
