@@ -134,12 +134,24 @@ def refund_limits(pick: Pick) -> str:
     return f"{PAID} {state} {two} {news} wait refund:25 up wait refunds-clear"
 
 
+def restores(pick: Pick) -> str:
+    """A backup is taken at some point of an order's life, and restored at a later one."""
+    story = pick(
+        f"buy:ann:a:basket:challenged wait backup {pick('approve', 'cancel')} wait",
+        "buy:ann:a:basket:good backup wait refund:mug wait",
+        f"backup {PAID} refund:rest wait",
+        "backup cut-off:card buy:ann:a:basket:good wait",
+    )
+    databases = pick("orders", "inventory:payments", "orders:inventory", "orders:payments")
+    return f"{story} {pick('', '2-days')} restore:{databases} wait"
+
+
 # With how many histories of each a check plays.
 THEMES: dict[Theme, int] = {
     **{mishaps: 3, long_outages: 9, endless_resends: 1, late_copies: 2, backlogs: 3, keys: 2},
     **{unclear_charges: 4, lasting_faults: 7, cancels: 5},
     **{challenges: 3, late_answers: 5},
-    **{forgotten_refunds: 7, unclear_refunds: 5, refund_limits: 6},
+    **{forgotten_refunds: 7, unclear_refunds: 5, refund_limits: 6, restores: 8},
 }
 
 
