@@ -9,10 +9,13 @@ import json
 from itertools import count
 
 from flask import current_app
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from steps.orders.models import Order
 from steps.orders.requests import OrderRequest
+
+TAKEN = select(Order.id).filter_by(id=bindparam("order"))
 
 
 def id_for(session: Session, request: OrderRequest, key: str) -> str | None:
@@ -20,7 +23,7 @@ def id_for(session: Session, request: OrderRequest, key: str) -> str | None:
     if not current_app.secret_key:
         return None
     ids = (_signed("order", request.key_owner, key, request.fingerprint, use) for use in count())
-    return next(each for each in ids if not session.get(Order, each))
+    return next(each for each in ids if not session.scalar(TAKEN, {"order": each}))
 
 
 def _signed(*parts: object) -> str:

@@ -55,7 +55,7 @@ def _request() -> dict[str, Any] | None:
 
 def _run(task: AnyTask, args: Any, kwargs: Any, request: dict[str, Any]) -> Any:
     """Celery's tracer runs the task as a worker would, with its retries and its next link."""
-    args, kwargs, request["chain"] = loads(dumps([args, kwargs, request["chain"]]))
+    args, kwargs = loads(dumps([args, kwargs]))  # as if they had been through the broker
     request |= {"id": str(uuid4()), "task": task.name}
     _tracer(task)(request["id"], args, kwargs, request)
 
