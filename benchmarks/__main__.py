@@ -48,6 +48,7 @@ def main(parts: tuple[str, ...], as_json: bool, write: bool, tiny: bool, rounds:
             report.write(part, figures)
         if not as_json:
             click.echo(f"## {part}\n\n{report.section(part, figures)}\n")
+            click.echo("".join(f"{line}\n" for line in report.verdicts(figures)))
     if as_json:
         click.echo(json.dumps(everything | {"sizes": asdict(sizes)}, indent=2))
 

@@ -1,6 +1,7 @@
 """Whether a shop with a million finished orders is slower than a new one."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import wait
 
 from benchmarks import front, history, reads
@@ -20,18 +21,19 @@ def measure(postgres: Postgres, sizes: Sizes) -> Figures:
         return {
             **ratio("aged_vs_empty", rates[aged], rates[empty]),
             "aged_reads": read,
-            "aged_audit": _audit(aged),
+            "aged_audit": _timed(aged, front.audit),
+            "aged_reconcile": _timed(aged, front.reconcile),
         }
 
 
-def _audit(shop: Shop) -> Figures:
+def _timed(shop: Shop, command: Callable[[], tuple[int, list[str]]]) -> Figures:
     process, started = shop.front_processes[:1], time.monotonic()
     samples_mb = resident_mb(process)
-    audit = shop.fronts[0].submit(front.audit)
-    while wait([audit], timeout=0.1).not_done:
+    running = shop.fronts[0].submit(command)
+    while wait([running], timeout=0.1).not_done:
         samples_mb += resident_mb(process)
     return {
-        "orders": shop.balanced(*audit.result()),
+        "orders": shop.balanced(*running.result()),
         "seconds": time.monotonic() - started,
         "memory_growth_mb": max(samples_mb) - samples_mb[0],
     }

@@ -98,3 +98,12 @@ def audit() -> tuple[int, list[str]]:
     with front.app.app_context():
         report = audit(live=False)
     return report.orders, [finding.text for finding in report.findings]
+
+
+def reconcile() -> tuple[int, list[str]]:
+    """How many orders the plan covers, and those that it names."""
+    from app.reconcile import reconcile
+
+    with front.app.app_context():
+        plan = reconcile(apply=False, live=False)
+    return plan.orders, [item.subject for item in plan.items]

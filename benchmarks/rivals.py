@@ -8,8 +8,8 @@ from benchmarks.figures import Figures, Sizes, interleaved, percentile_ms, ratio
 from benchmarks.shop import Run, Shop, proportional_mb
 from workshop.servers import Postgres
 
-COMPARED = ("plain", "dbos", "saga", "compact")
-BACKGROUND = ("monolith", "polling")  # no target names these, so they take fewer rounds
+COMPARED = ("monolith", "plain", "dbos", "saga", "compact")
+BACKGROUND = ("polling",)  # no target names it, so it takes fewer rounds
 MEASURES = {"throughput": "per_s", "p50": "p50_ms", "cpu": "cpu_ms", "memory": "memory_mb"}
 
 
@@ -21,8 +21,9 @@ def measure(postgres: Postgres, sizes: Sizes) -> Figures:
         for measure, key in MEASURES.items():
             ours, theirs = (table[each][f"{key}_by_round"] for each in (name, "dbos"))
             figures |= ratio(f"{prefix}{measure}_vs_dbos", ours, theirs)
-    rates = (table[each]["per_s_by_round"] for each in ("saga", "plain"))
-    return figures | ratio("throughput_vs_plain", *rates)
+    rates = {name: row["per_s_by_round"] for name, row in table.items()}
+    figures |= ratio("compact_throughput_vs_monolith", rates["compact"], rates["monolith"])
+    return figures | ratio("throughput_vs_plain", rates["saga"], rates["plain"])
 
 
 def _compare(postgres: Postgres, sizes: Sizes, names: tuple[str, ...], rounds: int) -> Figures:

@@ -48,9 +48,10 @@ def test_rows_that_a_filter_threw_away_count_as_read():
 
 
 def test_a_missed_target_is_reported_as_missed():
-    text = report.section("backlog", BACKLOG)
-    assert "at least 0.8: met" in text
-    assert "under 150: **missed**" in text
+    assert list(report.verdicts(BACKLOG)) == [
+        "long_vs_short_backlog should be at least 0.8: met",
+        "worker_peak_mb should be under 150: MISSED",
+    ]
 
 
 def test_writing_one_part_leaves_the_rest_of_the_page_alone(page):
