@@ -7,6 +7,7 @@ from authoring import answers
 from authoring.verify.findings import Findings
 from workshop.course import verdict
 from workshop.course.catalogue import Answer, CourseError, Lesson, find, numbered
+from workshop.course.check import Verdict
 from workshop.course.results import Result, Run
 from workshop.course.runs import run_tests
 from workshop.course.stages import Stage
@@ -65,11 +66,14 @@ def after(lesson: Lesson) -> Findings:
 
 
 def wrong_answer(lesson: Lesson, answer: Answer) -> Findings:
-    label = f"wrong answer {answer.name!r}"
     try:
-        judged = answers.judged(lesson, answer)
+        return rightly_red(lesson, answer, answers.judged(lesson, answer))
     except CourseError as error:
-        return Findings([f"{label}: {error}"])
+        return Findings([f"wrong answer {answer.name!r}: {error}"])
+
+
+def rightly_red(lesson: Lesson, answer: Answer, judged: Verdict) -> Findings:
+    label = f"wrong answer {answer.name!r}"
     found = _ran(run := judged.run, label)
     if judged.is_green:
         found.problems.append(f"{label}: every test passes, so none catches it")

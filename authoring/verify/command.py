@@ -15,7 +15,7 @@ from authoring.verify import behaviour, pages
 from authoring.verify.findings import Findings
 from authoring.verify.shape import shape
 from authoring.verify.typecheck import TypeChecker
-from workshop.course.catalogue import Lesson, lessons
+from workshop.course.catalogue import Answer, Lesson, lessons
 from workshop.course.options import LessonType
 from workshop.needs import in_ci
 
@@ -31,10 +31,15 @@ PARTS = ("text", "tests", "answers", "types", "pages", "explorer")
     multiple=True,
     help="Run just this part. The explorer's table is slow, and is checked only when named.",
 )
-def verify(chosen: tuple[Lesson, ...], write: bool, only: tuple[str, ...]) -> None:
+@click.option(
+    "--no-wrong",
+    is_flag=True,
+    help="Leave out the numbered lessons' wrong answers. The tests put those to the lab's button.",
+)
+def verify(chosen: tuple[Lesson, ...], write: bool, only: tuple[str, ...], no_wrong: bool) -> None:
     """Prove that each lesson goes red then green, and that its text is current."""
     parts = only or ("text", "tests", "answers", "types", *(() if chosen else ("pages",)))
-    verdicts = []
+    parts, verdicts = parts if no_wrong else (*parts, "wrong"), []
     with _pool(min(os.cpu_count() or 1, 8)) as pool:
         for name, found in _gates(tuple(dict.fromkeys(chosen)) or lessons(), parts, pool):
             found.settle_generated(
@@ -65,13 +70,16 @@ def _lessons(
         types = TypeChecker(Path(scratch))
         jobs: dict[Lesson, list[Future[Findings]]] = {lesson: [] for lesson in chosen}
         for lesson, own in jobs.items():
+            wrong: list[Answer] = []
             if "tests" in parts:
                 own += (pool.submit(gate, lesson) for gate in (behaviour.before, behaviour.after))
-                own += (pool.submit(behaviour.wrong_answer, lesson, each) for each in lesson.wrong)
+                wrong += lesson.wrong
             if "answers" in parts:
                 more = answers.of(lesson)
-                own += (pool.submit(behaviour.wrong_answer, lesson, each) for each in more.wrong)
+                wrong += more.wrong
                 own += (pool.submit(behaviour.correct_answer, lesson, a) for a in more.correct)
+            if "wrong" in parts or not lesson.number:
+                own += (pool.submit(behaviour.wrong_answer, lesson, each) for each in wrong)
             if "types" in parts:
                 own.append(in_turn.submit(types.check, lesson))
         for lesson, own in jobs.items():

@@ -14,9 +14,8 @@ INDEX = LESSONS / "README.md"
 NOTES_HEAD = """\
 # Teaching notes
 
-For each lesson: the answer to the question that you put to the class, what to discuss afterwards,
-and what to cut if time is short. `python run.py lesson verify --write` generates this page from
-each `lesson.toml`, which also lists the common mistakes under `[[wrong]]`.
+The answer to each lesson's question, what to discuss, and what to cut if time is short. This page
+is generated from each `lesson.toml`, which also lists the common mistakes.
 """
 
 
@@ -69,13 +68,9 @@ def _lesson_table() -> str:
 def _notes(lesson: Lesson) -> str:
     folder, teaching = _folder(lesson, "../lessons/"), lesson.teaching
     said = {key: str(value).strip() for key, value in teaching.items()}
-    parts = [
-        f"## {_name(lesson)}",
-        f"{said.get('minutes')} minutes: [question]({folder}/README.md#predict), "
-        f"[solution]({folder}/solution.diff), [mistakes]({folder}/lesson.toml).",
-        "\n".join(f"- **{key.title()}.** {said.get(key)}" for key in ("answer", "debrief", "cut")),
-    ]
-    return "\n\n".join(parts) + "\n"
+    heading = f"## [{_name(lesson)}]({folder}/README.md#predict), {said.get('minutes')} min"
+    notes = (f"**{key.title()}.** {said.get(key)}" for key in ("answer", "debrief", "cut"))
+    return "\n\n".join([heading, *notes]) + "\n"
 
 
 def _name(lesson: Lesson) -> str:

@@ -37,7 +37,7 @@ def test_there_are_enough_mutants_and_the_docs_say_how_to_run_them():
     [
         ("12", "drop `version=version`", BY_TEST),
         ("12", "make `changed` read and then write", BY_SEARCH),
-        ("5", "relay_outbox: drop the lock", HARMLESS),
+        ("5", "relay_outbox: drop the condition `OutboxRow.created_at", HARMLESS),
     ],
 )
 def test_a_mutant_meets_its_fate(lesson, words, expected):

@@ -6,11 +6,19 @@ import pytest
 
 import sagalab
 from workshop.lab import histories
-from workshop.lab.histories.events import EVENTS
+from workshop.lab.histories.events import EVENTS, PARTS
 from workshop.lab.histories.generator import THEMES, generate
 from workshop.lab.histories.setbacks import LEFT_WAITING, SALE_LOST, SETBACKS
+from workshop.lab.scenarios import SCENARIOS
 
 EACH_THEME = pytest.mark.parametrize("theme", THEMES, ids=lambda theme: theme.__name__)
+PLAYED = [each for theme, times in THEMES.items() for each in islice(generate(theme), times)]
+REFUND_ENDS = ("refund-sent-back", "refund-ends:failed", "refund-ends:canceled")
+
+
+def comes_in_order(events, history):
+    rest = iter(history)
+    return all(event in rest for event in events.split())
 
 
 def kinds_of_damage(shop, name):
@@ -21,16 +29,52 @@ def kinds_of_damage(shop, name):
 
 @EACH_THEME
 def test_a_seed_decides_the_histories_and_each_event_exists(theme):
-    first, again, other = (list(islice(generate(theme, seed), 200)) for seed in (0, 0, 1))
+    first, again = (list(generate(theme)) for _ in range(2))
 
-    assert first == again != other
+    assert first == again
     assert {event for history in first for event in history} <= EVENTS.keys()
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        *(f"down:{part} 2-days" for part in PARTS),
+        "buy:ann:a:mug:good 16-days buy:bob:a:mug:good buy:ann:b:mug:good 16-days ask-again",
+        "2-days redeliver",
+        "1-hour wipe",
+        "broker-is-full",
+        "overtake:save",
+        "always-fail:put-back",
+        "always-fail:confirm buy:ann:a:mug:no-refund",
+        "always-crash:charge",
+        "buy:bob:a:mug:processing",
+        *(f"last-minute down:{part} approve" for part in ("orders-db", "broker", "provider")),
+        "refund:25 refund:25 refund:25",
+        "staff-refund refund:5 2-days",
+        "refund:5 staff-refund 2-days",
+        *(f"refund:5 {end} 2-days" for end in REFUND_ENDS),
+        *(f"dispute:{state}" for state in ("inquiry", "open", "won", "lost")),
+    ],
+)
+def test_each_check_plays_this_kind_of_history(events):
+    assert any(comes_in_order(events, history) for history in PLAYED)
+
+
+@pytest.mark.parametrize("state", ["pending", "requires-action"])
+def test_each_check_plays_a_refund_that_still_waits_when_its_key_has_gone(state):
+    waiting = [each for each in PLAYED if not set(REFUND_ENDS) & set(each)]
+
+    assert any(comes_in_order(f"refunds-stay:{state} refund:5 2-days", each) for each in waiting)
+
+
+def test_no_listed_scenario_is_taken_for_a_history():
+    assert [each.name for each in SCENARIOS if histories.is_a_history(each.name)] == []
 
 
 @pytest.mark.slow
 @EACH_THEME
 def test_the_finished_shop_suffers_nothing_worse_than_a_setback(shop, theme):
-    names = ["+".join(events) for events in islice(generate(theme), 10)]
+    names = ["+".join(events) for events in islice(generate(theme), THEMES[theme] + 3)]
 
     harm = {name: kinds_of_damage(shop, name) - SETBACKS for name in names}
 

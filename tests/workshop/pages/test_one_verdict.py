@@ -1,34 +1,32 @@
-"""Under `--stage mine`, the lab's button is green only if `lesson check` is.
+"""Under `--stage mine`, the lab's button is green only if `lesson check` is."""
 
-`lesson verify` puts every known wrong answer to `check.judged`, which is what the button asks.
-These go through the running shop as well, and `EVERY_ANSWER=1` sends them all that way.
-"""
-
-import os
+from dataclasses import replace
+from functools import partial
+from html import unescape
+from types import SimpleNamespace
 
 import pytest
 
 from authoring import answers
+from authoring.verify.behaviour import rightly_red
 from tests.browser.chromium import expect
 from tests.workshop.pages.test_demonstrations import instructions
 from tests.workshop.stack.running import running
+from workshop import flags
+from workshop.course import check
 from workshop.course.catalogue import Answer, Edit, find, numbered
 from workshop.course.stages import Stage
+from workshop.demos import run
+from workshop.demos.catalogue import offered
+from workshop.pages import demonstrations
 
 pytestmark = pytest.mark.slow
 
 CHECK_MS = 300_000
-SURVIVE_THEIR_DEMONSTRATION = (
-    "checks for the key, and inserts it later",
-    "never gives up on an order",
-    "adds to the row in Python, with no lock",
-    "trusts the key alone",
-)
 WRONG = [
     pytest.param(lesson, answer, id=f"{lesson.short} {answer.name}")
     for lesson in numbered()
     for answer in (*lesson.wrong, *answers.of(lesson).wrong)
-    if answer.name in SURVIVE_THEIR_DEMONSTRATION or os.environ.get("EVERY_ANSWER")
 ]
 FAILS_AFTERWARDS = """
 def cancel_order(order):
@@ -56,18 +54,39 @@ def press(open_page, tmp_path):
     return press
 
 
-def test_each_answer_that_is_named_here_still_exists():
-    assert {each.values[1].name for each in WRONG} >= set(SURVIVE_THEIR_DEMONSTRATION)
-
-
 @pytest.mark.parametrize(("lesson", "answer"), WRONG)
-def test_a_wrong_answer_is_not_green(press, lesson, answer):
-    heading, is_green, text = press(lesson, answer)
+def test_a_wrong_answer_is_red_even_if_its_demonstration_does_no_damage(
+    app, client, raised, tmp_path, monkeypatch, lesson, answer
+):
+    """A script can only make the page redder. So none is played, and no worker is needed."""
+    answers.write(mine := Stage(lesson, "mine", tmp_path / "work"), answer)
+    raised.hoist(flags.OWN_BROKER)
+    harmless = replace(offered()[lesson.id], play=lambda shop: None)
+    monkeypatch.setitem(offered(), lesson.id, harmless)
+    monkeypatch.setattr(run, "_prepare", lambda shop: None)
+    monkeypatch.setattr(run, "stages", SimpleNamespace(active=lambda: mine))
+    monkeypatch.setattr(check, "judged", partial(check.judged, one_of_many=True))
 
-    assert not is_green
-    if answer.name in SURVIVE_THEIR_DEMONSTRATION:
-        assert heading == "Not there yet"
-        assert f"lesson hint {lesson.short}" in text
+    client.post("/lab/demonstration", data={"lesson": lesson.id})
+    with app.app_context():
+        pressed = demonstrations.latest()
+    pressed._thread.join()
+    panel = unescape(client.get("/lab/demonstration").text)
+
+    assert pressed.verdict, pressed.stopped_by
+    assert rightly_red(lesson, answer, pressed.verdict).problems == []
+    assert "Not there yet</h2>" in panel
+    assert "books good" not in panel
+    assert pressed.verdict.text in panel
+
+
+def test_code_that_survives_its_demonstration_is_red_in_the_running_shop(press):
+    (answer,) = (each for each in find("18").wrong if each.name == "trusts the key alone")
+
+    heading, is_green, text = press(find("18"), answer)
+
+    assert (heading, is_green) == ("Not there yet", False)
+    assert "lesson hint 18" in text
 
 
 def test_an_error_is_shown_with_its_line_though_the_books_balance(press):
