@@ -82,7 +82,8 @@ class Rig:
         for tag, entry in redis.hgetall("unacked").items():
             if task_id in (None, json.loads(entry)[0]["headers"]["id"]):
                 redis.zadd("unacked_index", {tag: time.time() - 3601}, xx=True)
-        if task_id:  # as any other worker would; Kombu 5.4 looks only every 100 seconds
+        if task_id and self.celery.conf.broker_url.startswith("redis"):
+            # Any other worker would do this. On its own, Kombu 5.4 looks only every 100 seconds.
             with self.celery.connection_for_read() as connection:
                 connection.default_channel.qos.restore_visible(interval=1)
 
