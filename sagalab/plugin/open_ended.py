@@ -11,6 +11,7 @@ from typing import Any
 from sagalab.celery.broker import Message
 from sagalab.celery.envelopes import Envelope
 from sagalab.celery.ticks import Ticks
+from sagalab.faults import Point
 from sagalab.plugin.real_app import RealDatabaseApp
 from sagalab.runtime import execution
 from sagalab.runtime.execution import Died, Work
@@ -20,11 +21,13 @@ from sagalab.runtime.words import shortened
 from sagalab.scheduler.beat import Forecast, Job
 from sagalab.scheduler.loop import Chooser, Scheduler
 from sagalab.scheduler.rehearsal import Probe
+from sagalab.scheduler.sql_process import SqlProcess
 
 LONGEST_REQUEST_S = 600  # asleep; a web server would have killed it long before
 PUNCTUAL_SENDS = 100  # of one task in one run; after these, its countdowns grow
 STRETCH = 1.05
 CRON = "cron"
+MOMENT_S = 0.001
 
 
 class OpenEndedScheduler(Scheduler):
@@ -39,10 +42,21 @@ class OpenEndedScheduler(Scheduler):
     def reset(self, chooser: Chooser | None = None, told: bool = True) -> None:
         super().reset(chooser, told)
         self.newest_first = False
+        self._moments = 0
+        execution.set_drift(0)
         self.sends = Counter[str]()
         for job in self.jobs:
             job.forget()
         self._commits = dict.fromkeys(self.jobs, self.app.watch.commits)  # at each one's last tick
+
+    def let_a_moment_pass(self) -> None:
+        """Or two attempts would read the same time, and a key made from it would pass for safe."""
+        self._moments += 1
+        execution.set_drift(self._moments * MOMENT_S)
+
+    def run_process(self, process: SqlProcess, end: Point | None = None) -> Any:
+        self.let_a_moment_pass()
+        return super().run_process(process, end)
 
     def publish(self, message: Message, sender: str, depth: int) -> None:
         self.sends[message.task] += 1

@@ -98,6 +98,8 @@ class Trial(Simulation):
 
     def _choose(self, chooser: Chooser, point: Point, process: Any) -> Fault | Stall | None:
         self.watch.points += 1
+        if point.kind == "call":
+            self.scheduler.let_a_moment_pass()
         place = self._place(point, process) if self.scheduler.told else ""
         if fault := chooser(point, process):
             self.scheduler.calm_at = max(self.scheduler.calm_at, self.now)

@@ -180,8 +180,8 @@ def now() -> float:
 
 
 def epoch() -> float:
-    """The Unix time at which the simulation began."""
-    return _machine.epoch
+    """The Unix time at which the simulation began, by the app's clock."""
+    return _machine.epoch + _machine.drift
 
 
 def current() -> object:
@@ -226,7 +226,14 @@ def outside(action: Callable[[], T]) -> T:
 def set_clock(now: float) -> None:
     if now != _machine.now and _machine.clock:
         _machine.now = now
-        _machine.clock.move_to(_machine.epoch + now)
+        _machine.clock.move_to(epoch() + now)
+
+
+def set_drift(seconds: float) -> None:
+    """The app's clock is this far ahead of the scheduler's, for which only waiting takes time."""
+    if _machine.clock:
+        _machine.drift = seconds
+        _machine.clock.move_to(epoch() + _machine.now)
 
 
 @contextmanager
@@ -267,7 +274,7 @@ class _Machine:
     clock: Any = None
     dice: random.Random | None = None  # for the test itself
     epoch = EPOCH
-    now = 0.0
+    now = drift = 0.0
     count = 0
 
     def unique(self) -> int:

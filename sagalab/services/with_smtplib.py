@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from sagalab.faults import Fault, Point
-from sagalab.runtime.watch import Watch, exposed, replace, shielded, wrap
+from sagalab.runtime.watch import Watch, exposed, replace, shielded
 from sagalab.services import mail
 from sagalab.services.calls import Call
 
@@ -30,10 +30,23 @@ def intercept(watch: Watch, stack: ExitStack) -> None:
         if not (isinstance(client, type) and client.__module__ == "smtplib"):
             replace(stack, smtplib, name, partial(_mocked, client))
         elif name == "SMTP":
-            wrap(stack, client, "connect", _connect)
-            wrap(
-                stack, client, "sendmail", lambda send, *a, **k: _sendmail(send, a[:1], *a[1:], **k)
-            )
+            _stand_in_front(client, "connect", _connect, stack)
+            _stand_in_front(client, "sendmail", _sendmail, stack)
+            if (
+                vars(client)["send_message"].__module__ != "smtplib"
+            ):  # the real one calls `sendmail`
+                _stand_in_front(client, "send_message", _send_message, stack)
+
+
+def _stand_in_front(client: Any, name: str, around: Any, stack: ExitStack) -> None:
+    """`around` gets the method as the instance would give it, so a mock is given no `self`."""
+    method = vars(client)[name]
+
+    def wrapper(instance: Any, /, *args: Any, **more: Any) -> Any:
+        bound = method.__get__(instance, client) if hasattr(type(method), "__get__") else method
+        return around(bound, *args, **more)
+
+    replace(stack, client, name, wrapper)
 
 
 def _connect(original: Any, *args: Any, **more: Any) -> Any:
@@ -46,14 +59,19 @@ def _connect(original: Any, *args: Any, **more: Any) -> Any:
     return call.make(connect)
 
 
-def _sendmail(original: Any, itself: tuple[Any, ...], /, *args: Any, **more: Any) -> Any:
-    send = partial(original, *itself, *args, **more)
+def _sendmail(original: Any, /, *args: Any, **more: Any) -> Any:
+    send = partial(original, *args, **more)
     if not exposed():
         return send()
     given = dict(zip(("from_addr", "to_addrs", "msg"), args, strict=False)) | more
     text, to = given["msg"], given["to_addrs"]
     message = message_from_bytes(text) if isinstance(text, bytes) else message_from_string(text)
     return _call([to] if isinstance(to, str) else to, message).make(send)
+
+
+def _send_message(original: Any, /, msg: Any, *args: Any, **more: Any) -> Any:
+    send = partial(original, msg, *args, **more)
+    return _call(msg.get_all("To", []), msg).make(send) if exposed() else send()
 
 
 def _call(to: Any, message: Any) -> Call:
@@ -84,11 +102,10 @@ class _Mocked:
         return partial(_quietly, value) if callable(value) else value
 
     def sendmail(self, *args: Any, **more: Any) -> Any:
-        return _sendmail(self._client.sendmail, (), *args, **more)
+        return _sendmail(self._client.sendmail, *args, **more)
 
-    def send_message(self, msg: Any, *args: Any, **more: Any) -> Any:
-        send = partial(self._client.send_message, msg, *args, **more)
-        return _call(msg.get_all("To", []), msg).make(send) if exposed() else send()
+    def send_message(self, *args: Any, **more: Any) -> Any:
+        return _send_message(self._client.send_message, *args, **more)
 
 
 def _quietly(method: Any, /, *args: Any, **more: Any) -> Any:

@@ -8,7 +8,8 @@ from io import BytesIO
 from types import SimpleNamespace
 from typing import Any
 
-from urllib3 import HTTPConnectionPool, HTTPResponse
+import urllib3
+from urllib3 import HTTPConnectionPool, HTTPResponse, PoolManager
 from urllib3.exceptions import NewConnectionError, ReadTimeoutError
 
 from sagalab.runtime.watch import Watch, exposed, wrap
@@ -17,6 +18,10 @@ from sagalab.services import http
 
 def intercept(watch: Watch, stack: ExitStack) -> None:
     wrap(stack, HTTPConnectionPool, "_make_request", _attempt)
+    for owner in (urllib3, PoolManager, HTTPConnectionPool):
+        for name in ("request", "urlopen"):
+            if callable(getattr(owner, name, None)) and http.is_mocked(owner, name, urllib3):
+                wrap(stack, owner, name, _mocked)
 
 
 def answer(status: int, **options: Any) -> HTTPResponse:
@@ -42,6 +47,18 @@ def _attempt(
 
     call = http.call(method, address, options, unreachable, timed_out, refusal)
     return call.make(send)
+
+
+def _mocked(original: Any, /, *args: Any, **named: Any) -> Any:
+    """The test has replaced a function that lies above the attempts, and so above the retries."""
+    send = partial(original, *args, **named)
+    if not exposed():
+        return send()
+    method, url = http.method_and_url("request", args, named)
+    pool: Any = None
+    unreachable = partial(NewConnectionError, pool, "Connection refused")
+    timed_out = partial(ReadTimeoutError, pool, url, "Read timed out.")
+    return http.call(method, url, named, unreachable, timed_out, answer).make(send)
 
 
 def _standard(status: int, method: str) -> Any:

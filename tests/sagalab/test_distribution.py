@@ -12,16 +12,16 @@ import pytest
 
 from tests.real.conftest import installed
 from workshop.needs import missing
-from workshop.servers import Postgres
+from workshop.servers import Postgres, Redis
 
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "sagalab/README.md").read_text()
-HELPERS = "fakeredis httpx pytest-django redis requests requests-mock responses respx"
+HELPERS = "aiosmtpd boto3 httpx moto pytest-django requests requests-mock responses respx"
 OLDEST = (
     "celery==5.4.0 pytest==7.4.0 time-machine==2.13.0 sqlalchemy==1.4.* django==4.2.* "
-    "flask-sqlalchemy==3.0.* psycopg2-binary"
+    "flask-sqlalchemy==3.0.* fakeredis==2.26.* redis==5.* sqlglot==28.0.* psycopg2-binary"
 )
 NEWEST = "django psycopg[binary]"  # the checkout's own run of `apps/` has the newest of the rest
 
@@ -142,11 +142,12 @@ def test_each_faulty_app_is_red_and_each_mended_one_green(versions, wheel, tmp_p
     for name in ("apps", "django_app"):
         shutil.copytree(Path(__file__).parent / name, tmp_path / name)
 
-    with installed(Postgres, fsync="off") as server:
+    with installed(Postgres, fsync="off") as server, installed(Redis) as redis:
         postgres = {"SAGALAB_TEST_POSTGRES": server.url(), "SAGALAB_TEST_DRIVER": "psycopg2"}
         runs = [pytest_("django_app"), pytest_("django_app", **postgres)]
         if versions == "oldest":
-            runs.append(pytest_("apps", "-o", "markers=slow", **postgres))
+            options = "-o", "markers=slow", "--ignore=apps/test_asyncio.py"  # for SQLAlchemy 2
+            runs.append(pytest_("apps", *options, **postgres, SAGALAB_TEST_REDIS=redis.url))
 
     failed = [each for each in runs if each.returncode or "skipped" in each.stdout]
     assert not failed, "\n".join(each.stdout + each.stderr for each in failed)

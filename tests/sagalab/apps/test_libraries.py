@@ -121,7 +121,22 @@ def test_a_retry_inside_the_library_repeats_a_post(server, library, mended, chec
     check("charged twice(.|\n)*lose-reply@", given=server.posts.clear, when=[pay], then=then)
 
 
-@pytest.fixture(params=["server", "mock"])
+def test_a_function_in_place_of_urlopen_is_a_fault_point(celery, monkeypatch, mended, check):
+    posts = []
+    monkeypatch.setattr(urllib3.PoolManager, "urlopen", lambda *args, **_: posts.append(args))
+
+    @celery.task(shared=False, autoretry_for=() if mended else (Exception,))
+    def pay():
+        urllib3.PoolManager().request("POST", "http://localhost/charges")
+
+    def then():
+        assert len(posts) < 2, "charged twice"
+
+    only = ["fail", "lose-reply"]
+    check("lose-reply@pay.call", given=posts.clear, when=[pay.delay], then=then, only=only)
+
+
+@pytest.fixture(params=["server", "mock", "mocked methods"])
 def smtp(request, monkeypatch):
     """The port to send to, and the mails that have arrived."""
     mails = []
@@ -129,6 +144,11 @@ def smtp(request, monkeypatch):
         client = MagicMock()
         client.return_value.__enter__.return_value.send_message = mails.append
         monkeypatch.setattr(smtplib, "SMTP", client)
+        yield 0, mails
+        return
+    if request.param == "mocked methods":
+        monkeypatch.setattr(smtplib.SMTP, "connect", MagicMock(return_value=(220, b"Ready")))
+        monkeypatch.setattr(smtplib.SMTP, "send_message", MagicMock(side_effect=mails.append))
         yield 0, mails
         return
     controller = pytest.importorskip("aiosmtpd.controller")

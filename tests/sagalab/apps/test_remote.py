@@ -1,6 +1,8 @@
 """Calls to other services. No test here opens a socket to anything but its own server."""
 
 import asyncio
+import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 from types import SimpleNamespace
@@ -111,6 +113,21 @@ def test_an_error_status_that_nobody_reads_passes_for_a_payment(server, status, 
 
     other = {"429": "500", "500": "429"}[status]
     check(f"gets a {status}", given=server.keys.clear, when=[pay], then=then, without=[other])
+
+
+@pytest.mark.parametrize("again", ["as a second copy", "in a loop"])
+def test_a_key_made_from_the_time_is_new_at_each_attempt(celery, services, again, mended, check):
+    @celery.task(shared=False)
+    def charge():
+        for _ in range(2):
+            with suppress(OSError):
+                return services.gateway.charge(1, key=1 if mended else time.time())
+
+    def then():
+        assert len(services.gateway.charges) < 2, "charged twice"
+
+    only = "duplicate" if again == "as a second copy" else "lose-reply"
+    check("charged twice", given=services.reset, when=[charge.delay], then=then, only=only)
 
 
 def test_a_request_to_another_machine_is_refused(sagalab, celery, server, monkeypatch):
