@@ -12,6 +12,7 @@ from sagalab.celery import rewiring, ticks
 from sagalab.celery.results import Results
 from sagalab.databases.real.found import Databases
 from sagalab.plugin.plan import Plan
+from sagalab.runtime.execution import Answerer
 from sagalab.runtime.watch import (
     Actor,
     LabError,
@@ -22,7 +23,7 @@ from sagalab.runtime.watch import (
     replace,
 )
 from sagalab.scheduler.app import AppUnderTest
-from sagalab.services import everything
+from sagalab.services import clock, everything
 
 
 class RealDatabaseApp(AppUnderTest):
@@ -55,6 +56,13 @@ class RealDatabaseApp(AppUnderTest):
         self._exposure = stack.enter_context(ExitStack())
         self._flask: Any = None
         self.around.append(self._process)
+
+    @contextmanager
+    def running(self, onlooker: Answerer) -> Iterator[None]:
+        """time-machine 2 crashes Python if it starts or stops while `monotonic` is replaced."""
+        with super().running(onlooker), ExitStack() as stack:
+            clock.follow(stack)
+            yield
 
     def restore(self) -> None:
         """Go back to how things were when `explore` was called."""

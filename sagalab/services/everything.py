@@ -7,7 +7,7 @@ from functools import partial
 from importlib import import_module
 
 from sagalab.runtime.watch import Watch
-from sagalab.services import clock, machine, unseen
+from sagalab.services import machine, unseen
 from sagalab.services.imports import when_imported
 from sagalab.services.stores import Stores
 
@@ -33,7 +33,6 @@ def keep(watch: Watch, stack: ExitStack) -> Callable[[], None]:
     """For a whole search. The result puts each service back as it is now."""
     stores = Stores(watch)
     stack.callback(stores.put_back)
-    clock.follow(stack)
     when_imported(KEEPERS, partial(_call, "keep", stores, stack), stack)
     return stores.put_back
 

@@ -32,9 +32,8 @@ def intercept(watch: Watch, stack: ExitStack) -> None:
         elif name == "SMTP":
             _stand_in_front(client, "connect", _connect, stack)
             _stand_in_front(client, "sendmail", _sendmail, stack)
-            if (
-                vars(client)["send_message"].__module__ != "smtplib"
-            ):  # the real one calls `sendmail`
+            # The real `send_message` calls `sendmail`, and a mock does not.
+            if vars(client)["send_message"].__module__ != "smtplib":
                 _stand_in_front(client, "send_message", _send_message, stack)
 
 

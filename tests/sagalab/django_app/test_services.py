@@ -10,7 +10,7 @@ from django.core import mail
 from django.core.cache import cache
 from django.core.mail.backends.base import BaseEmailBackend
 from django.db import connection
-from fakeredis import FakeRedisConnection
+from fakeredis import FakeRedis
 
 from sagalab import LabError
 
@@ -36,7 +36,7 @@ def check(sagalab, mended):
 def any_cache(request, settings):
     backend = {"BACKEND": f"django.core.cache.backends.{request.param}"}
     if "redis" in request.param:
-        options = {"connection_class": FakeRedisConnection}
+        options = {"connection_class": FakeRedis().connection_pool.connection_class}
         backend |= {"LOCATION": "redis://localhost", "OPTIONS": options}
     settings.CACHES = {"default": backend}
 
