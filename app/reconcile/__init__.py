@@ -63,8 +63,7 @@ def _settle(suspect: Case, apply: bool) -> Item:
         case = order.read_again(case)
     left = order.for_a_person(case, still_to_mend=bool(mends) and not apply)
     decision = report.SHORT_OF_STOCK if short else order.decision_on(left)
-    has_page = not any("which is unknown" in text for text in found)
-    return Item(case.id, has_page, found, mends, decision)
+    return Item(case.id, not order.is_lost(case), found, mends, decision)
 
 
 def _beyond_single_orders(account: Account, live: bool) -> Iterator[Item]:

@@ -31,6 +31,12 @@ def planned(case: Case) -> list[Mend]:
     return []
 
 
+def is_lost(case: Case) -> bool:
+    with suppress(*UNREADABLE):
+        return case.order is None
+    return False
+
+
 def read_again(case: Case) -> Case:
     """The provider first, as in the audit."""
     asked_at, payments = now(), list[Payment]()

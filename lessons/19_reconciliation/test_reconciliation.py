@@ -116,8 +116,12 @@ def test_an_order_that_was_cancelled_after_the_backup_is_cancelled_again(shop):
 @red_before("was never counted as sold")
 def test_an_approved_order_whose_sale_inventory_has_forgotten_takes_its_stock(shop):
     backup = shop.backup()
-    shop.race(before=MONEY_TAKEN, meanwhile=lambda: restore(shop, backup, "inventory"))
 
+    def meanwhile():
+        shop.restore(backup, "inventory")
+        shop.reconcile()
+
+    shop.race(before=MONEY_TAKEN, meanwhile=meanwhile)
     order = bought(shop)
     shop.settle()
 

@@ -30,14 +30,14 @@ class PaymentList:
                 self._start_at(first)
             self._read_on()  # a task may have run out of time, or met an error, between two pages
             if (unread := max(self._newest - OVERLAP_S, self._first)) <= last:
-                self._query = {"limit": 100, "created": {"gte": unread, "lte": last}}
+                self._query: Any = {"limit": 100, "created": {"gte": unread, "lte": last}}
                 self._read_on()
             return sorted(self._ids.get(order_id, ()))
 
     def _start_at(self, second: int) -> None:
         self._first = self._newest = second  # once `_query` is done, all between these is read
         self._ids: dict[str, set[str]] = defaultdict(set)
-        self._query: Any = None  # for the next page, while there is one
+        self._query = None  # for the next page, while there is one
 
     def _read_on(self) -> None:
         while self._query:
