@@ -1,6 +1,6 @@
 """A real SQLite database, made to race as PostgreSQL would under READ COMMITTED.
 
-A transaction really begins only at its first write, or locking read that finds a row. Until then
+A transaction really begins only at the first write or locking read that finds a row. Until then
 each statement sees the latest commit. From then on it holds the database's one write lock, and
 other writers wait.
 """
@@ -152,13 +152,17 @@ class SqliteLink(Link):
 
     def run_statement(self, statement: Statement, writes: bool) -> Any:
         self._refuse_if_spoiled()
-        if self.database.writer is not self:
+        had_the_lock = self.database.writer is self
+        if not had_the_lock:
             if writes:
                 self._lock()
             elif statement.locks:
                 self._lock_if_it_finds_a_row(statement)
         self._changes_before = self.raw.total_changes
-        return self._attempt(statement)
+        result = self._attempt(statement)
+        if writes and not had_the_lock:
+            self._unlock_if_it_changed_nothing(statement)
+        return result
 
     def run_commit(self, commit: Action) -> Any:
         if self.spoiled:
@@ -187,6 +191,15 @@ class SqliteLink(Link):
     def release(self) -> None:
         self.put_off.clear()
         self.spoiled = False
+        self._unlock()
+
+    def _unlock_if_it_changed_nothing(self, write: Statement) -> None:
+        """PostgreSQL would hold no row, so the transaction has not really begun after all."""
+        if self.database.writer is self and not (write.shape.reshapes or self.changed_rows(write)):
+            self.raw.rollback()
+            self._unlock()
+
+    def _unlock(self) -> None:
         if self.database.writer is self:
             self.database.writer = None
             if alive():

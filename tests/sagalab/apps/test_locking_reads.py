@@ -1,9 +1,13 @@
-"""FOR UPDATE locks the rows that it finds, and nothing if it finds none, on every database."""
+"""FOR UPDATE and UPDATE lock the rows that they find, and nothing if they find none."""
+
+from uuid import uuid4
 
 import pytest
 from sqlalchemy import column, select, table, text
 
 pytestmark = pytest.mark.slow
+
+OPEN = "INSERT INTO invoices (id, status) VALUES (:id, 'open')"
 
 
 def row_for_update(connection, name, **where):
@@ -50,3 +54,19 @@ def test_a_row_that_stopped_matching_during_the_wait_leaves_no_lock(sagalab, cel
         type(sagalab)("test", replay=f"test/{name}").explore(
             celery, [pay, open_an_invoice, open_an_invoice], then
         )
+
+
+@pytest.mark.parametrize("returning", ["", " RETURNING id"])
+def test_an_update_that_finds_no_row_stops_nobody(db, returning, mended, check):
+    def open_an_invoice():
+        with db.engine.begin() as connection:
+            if mended:
+                connection.execute(text("UPDATE accounts SET balance = balance WHERE id = 1"))
+            found = connection.execute(text(f"UPDATE invoices SET status = 'open'{returning}"))
+            if not (found.all() if returning else found.rowcount):
+                connection.execute(text(OPEN), {"id": uuid4().int % 10**9})
+
+    def then():
+        assert db.one("SELECT count(*) FROM invoices") == 1, "opened twice"
+
+    check("opened twice", when=[open_an_invoice] * 2, then=then, only="next-request")
