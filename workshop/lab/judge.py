@@ -19,6 +19,7 @@ REFUND_FAILED = "orders.refund_failed"
 
 WRONGLY_CANCELLED = "wrongly cancelled"  # nothing refused, cancelled or expired it
 CANCEL_IGNORED = "cancel ignored"  # the customer was told that it would be cancelled
+NEEDLESSLY_CHARGED = "needlessly charged"  # the shop captured, and its void had to pay that back
 ORDER_LOST = "order lost"  # a customer who kept asking has no order of their own
 UPDATE_LOST = "update lost"  # a delivery or a count was accepted, and the stock does not show it
 PARKED = "needs a person"  # a message is parked, though every fault was a passing one
@@ -39,6 +40,7 @@ def judge(shop: Shop) -> Findings:
     yield from _answers(shop, orders)
     yield from _shelf(shop)
     yield from _challenges(shop, orders)
+    yield from _voids(shop)
     yield from _refunds(shop)
     if not any(order["status"] == "pending" for order in orders):  # or it is named as stuck
         for letter in shop.dead_letters():
@@ -131,6 +133,14 @@ def _challenges(shop: Shop, orders: list[Row]) -> Findings:
         if payment["challenge"] and payment["status"] == "new" and payment["order_id"] in cancelled:
             name = f"order {payment['order_id'][:8]}"
             yield "money held", f"{name} is cancelled, and its challenge is still open"
+
+
+def _voids(shop: Shop) -> Findings:
+    """A void that refunds leaves the books balanced, and so would hide a capture past a cancel."""
+    references = (row["reference"] or "" for row in shop.rows("sandbox", "sandbox_refunds"))
+    is_explained = shop.expected.staff_captured or shop.was_restored
+    if not is_explained and any(each.startswith("void-") for each in references):
+        yield NEEDLESSLY_CHARGED, "the shop charged for a cancelled order, and had to refund it"
 
 
 def _refunds(shop: Shop) -> Findings:

@@ -1,7 +1,7 @@
 """What happens outside the shop: at the customer's bank, and in the provider's webhooks."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from flask import Flask
 from sqlalchemy import delete
@@ -10,9 +10,12 @@ from app.stand_ins import bank, refunds, staff
 from app.stand_ins.models import KeyRow, RefundState, sandbox
 from app.stand_ins.provider import SandboxProvider
 from app.webhooks import signatures
-from sagalab import Row, Simulation
+from sagalab import Row
 from steps.payments.challenges import read_challenges
 from steps.provider import DisputeStatus
+
+if TYPE_CHECKING:
+    from workshop.lab.shop import Shop
 
 APPROVED, FAILED = "payment_intent.amount_capturable_updated", "payment_intent.payment_failed"
 
@@ -25,7 +28,7 @@ class Purchase(Protocol):
 class Outside:
     """With `event=False`, the provider's webhook about an action is not sent."""
 
-    shop: Simulation
+    shop: "Shop"
     app: Flask
 
     def payment(self, order: Purchase) -> Row:
@@ -51,6 +54,7 @@ class Outside:
         self._tell(order, f"someone captures {part} in the provider's dashboard")
         with self.app.app_context():
             staff.capture(self.payment(order)["id"], cents)
+        self.shop.expected.staff_captured = True
         if event:
             self.webhook(order, "payment_intent.succeeded")
 

@@ -107,9 +107,12 @@ def test_every_kind_of_fault_is_tried(shop, mutate):
     runs = [schedules.replay(shop, each, (), judge) for each in SCENARIOS]
 
     tried = {option.step.fault for run in runs for option in run.options}
-    of_http = {Fault.TOO_MANY, Fault.SERVER_ERROR}  # the shop's provider is called directly
+    # The shop's provider and mailer are called directly, its retries wait for less than the
+    # visibility timeout, and the lab that runs in memory keeps no child between tasks.
+    of_http = {Fault.TOO_MANY, Fault.SERVER_ERROR, Fault.TRY_LATER}
+    impossible = {*of_http, Fault.REDELIVER, Fault.RECYCLE}
     stalls = {each.name for scenario in SCENARIOS for each in scenario.interruptions}
-    assert tried == {*Fault, *stalls} - of_http
+    assert tried == {*Fault, *stalls} - impossible
     for run in runs:
         assert len({option.step for option in run.options}) == len(run.options)
 

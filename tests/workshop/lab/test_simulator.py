@@ -8,7 +8,6 @@ from contextlib import suppress
 from xml.etree import ElementTree
 
 import pytest
-from sqlalchemy import update
 from sqlalchemy.exc import IntegrityError
 
 from sagalab import seconds
@@ -16,7 +15,6 @@ from steps.clock import now
 from steps.context import provider
 from steps.inventory.models import Stock, inventory
 from steps.inventory.restock import restock
-from steps.orders.models import Saga
 from workshop.lab import (
     ALWAYS,
     CARD_TRIED,
@@ -254,8 +252,10 @@ def test_a_task_that_crashes_for_ever_is_stopped_and_reported(shop, mutate):
 
 
 def test_a_job_that_never_runs_out_of_work_is_stopped_and_reported(shop, monkeypatch):
-    monkeypatch.setattr("steps.orders.confirmation.STOP_RESENDING", update(Saga).values(resends=0))
+    monkeypatch.setattr("steps.orders.refund_states.is_news", lambda session, seen: True)
     order = shop.buy()
+    shop.run()
+    shop.refund(order)
 
     with pytest.raises(NeverSettles, match="still finds work"):
         shop.settle()

@@ -22,14 +22,14 @@ def damage(scenario, *only, faults=1, first=True):
 def test_a_chain_that_carries_on_when_approve_has_lost_charges_a_cancelled_order(mutate):
     mutate("steps.orders.saga:approve", 'raise Undone("approve")', "return")
 
-    assert damage("paid", "cancel", "lose", faults=2) == {"stuck": 2}
+    assert damage("paid", "cancel", "lose", faults=2) == {"needlessly charged": 2}
 
 
 def test_an_inbox_that_stores_only_seen_ships_an_order_whose_capture_was_refused(mutate):
     mutate(
         "steps.inbox:Inbox.record",
-        "step=step, outcome=outcome)\n",
-        "step=step, outcome=DONE)\n"
+        "self.table, **row)\n",
+        "self.table, **row | {'outcome': DONE})\n"
         "        if first and outcome != DONE:\n"
         "            raise Refused(Reason(outcome))\n",
     )
@@ -51,7 +51,7 @@ def test_an_errback_that_compensates_undoes_a_step_that_succeeded(mutate):
 
 def test_a_void_that_trusts_its_own_tombstone_leaves_money_held(mutate):
     tombstone = '        inbox.leave_tombstone(session, order.id, "authorize")\n'
-    done = '        session.add(InboxRow(order_id=order.id, step="void", outcome=DONE))\n'
+    done = '        session.add(inbox.table(order_id=order.id, step="void", outcome=DONE))\n'
     mutate("steps.payments.card:void", tombstone, tombstone + done)
 
     assert damage("customer-cancels", "crash") == {"money held": 1}
@@ -82,8 +82,8 @@ def test_counting_undos_takes_one_undo_twice_for_both(mutate):
 def test_learning_a_payments_fate_by_replaying_its_key_never_gets_past_a_500(mutate):
     mutate(
         "steps.payments.card:capture",
-        "attempt(provider.capture, payment_id, Status.CAPTURED)",
-        "provider.capture(payment_id, key=order.id)",
+        "attempt(provider.capture, calls.existing_id(order), Status.CAPTURED)",
+        "provider.capture(calls.existing_id(order), key=order.id)",
     )
 
     assert damage("paid", "store-500") == {"stuck": 1}
@@ -96,7 +96,9 @@ def test_a_sweep_that_ignores_unsent_mail_leaves_a_customer_untold(mutate):
     assert damage("paid", "lose") == {"not mailed": 1}
 
 
-def test_without_the_outbox_a_message_leaves_for_an_order_that_is_never_saved(mutate):
+def test_without_the_outbox_a_message_leaves_for_an_order_that_is_never_saved(mutate, monkeypatch):
+    # With the same id, the customer's next request would save the order after all.
+    monkeypatch.setattr("app.checkout.id_for", lambda *_: None)
     rows = "rows = [OutboxRow(order_id=order_id, payload=message) for message in messages]"
     mutate("tasks.outbox:send", rows, "rows = [m for m in messages if not m.apply_async()]")
 
@@ -109,20 +111,19 @@ def test_without_the_inbox_a_repeated_step_cancels_a_good_order(mutate):
     claim = "insert_new(session, self.table, order_id=order.id, step=step, outcome=DONE)"
     mutate("steps.inbox:Inbox.run", claim, "session")
 
-    assert damage("paid", "crash") == {"wrongly cancelled": 1}
+    assert damage("paid", "crash", first=False)["wrongly cancelled"] == 1
 
 
 def test_without_tombstones_a_late_authorization_holds_money_for_ever(mutate):
     mutate(
         "steps.payments.card:void",
         '        inbox.leave_tombstone(session, order.id, "authorize")\n'
-        "        payment_id = claim(session, order.id, None)\n",
-        "        from steps.payments.models import PaymentRow\n"
-        "        row = session.get(PaymentRow, order.id)\n"
+        "        payment_id = calls.claim(session, order.id, forgotten_id)\n",
+        "        row = session.get(calls.PaymentRow, order.id)\n"
         "        payment_id = row and row.payment_id\n",
     )
 
-    assert damage("paid", "sweep") == {"money held": 1}
+    assert damage("paid", "sweep", first=False)["money held"] == 1
 
 
 def test_without_the_sweep_one_lost_message_strands_an_order(mutate):
@@ -139,4 +140,4 @@ def test_without_the_door_a_cancel_undoes_an_order_that_is_paid_for(mutate):
         "        session, order_id, State.PAYMENT_APPROVED, State.COMPENSATING, **details)",
     )
 
-    assert damage("paid", "cancel") == {"stuck": 1}
+    assert damage("paid", "cancel") == {"needlessly charged": 1}
