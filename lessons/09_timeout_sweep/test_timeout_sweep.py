@@ -2,7 +2,7 @@ from sqlalchemy import func, select
 
 from steps.orders.models import OutboxRow, orders
 from workshop.course.marks import red_before
-from workshop.lab import CARD_TRIED, STOCK_RETURNED
+from workshop.lab import CARD_TRIED, MAIL_SENT, STOCK_RETURNED
 
 DECLINED = "pm_card_visa_chargeDeclined"
 
@@ -50,6 +50,22 @@ def test_undos_are_sent_again_even_after_the_deadline(shop):
 
     assert order.status == "cancelled", "the undos were given up on"
     shop.assert_books_balance()
+
+
+@red_before("never got to this order")
+def test_sagas_with_nothing_left_to_send_do_not_fill_the_batch(shop, monkeypatch):
+    monkeypatch.setattr("tasks.sweep.BATCH", 2, raising=False)
+    shop.fail(MAIL_SENT, times=2)
+    shop.buy("TEE")
+    shop.buy("TEE")
+    shop.wait(5)
+    shop.lose(STOCK_RETURNED)
+    order = shop.buy("MUG", card=DECLINED)
+    shop.settle()
+
+    assert order.status == "cancelled", (
+        "the sweep never got to this order, behind two unmailed ones"
+    )
 
 
 def test_a_waiting_order_is_not_sent_again_at_every_sweep(shop):

@@ -6,7 +6,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from app.metrics import Shop
 from app.telemetry import start_tracing
 from workshop.course.marks import red_before
-from workshop.lab import CARD_TRIED, STOCK_RETURNED
+from workshop.lab import CARD_TRIED, MONEY_TAKEN, STOCK_RETURNED
 
 DECLINED = "pm_card_visa_chargeDeclined"
 
@@ -55,12 +55,12 @@ def test_two_orders_in_one_batch_keep_their_own_traces(shop, traces):
 
 @red_before("the re-send and the undos left the trace")
 def test_what_the_sweep_sends_joins_the_orders_trace(shop, traces):
-    shop.lose(CARD_TRIED)
-    order = shop.buy("MUG", card=DECLINED)
+    shop.lose(CARD_TRIED, times=2)
+    both = [shop.buy(product, card=DECLINED) for product in ("MUG", "TEE")]
     shop.wait(90)
 
-    assert order.status == "cancelled"
-    assert len(traces()) == 1, "the re-send and the undos left the trace"
+    assert [order.status for order in both] == ["cancelled"] * 2
+    assert len(traces()) == 2, "the re-send and the undos left the trace"
 
 
 @red_before("there is no gauge")
@@ -79,10 +79,15 @@ def test_a_stuck_order_shows_as_a_growing_age(shop):
 
 
 @red_before("there is no gauge")
-def test_an_order_that_is_stuck_in_its_undos_has_an_age_too(shop):
-    shop.lose(STOCK_RETURNED)
-    shop.buy("MUG", card=DECLINED)
+@pytest.mark.parametrize(
+    ("lost", "card"),
+    [(STOCK_RETURNED, DECLINED), (MONEY_TAKEN, "pm_card_visa")],
+    ids=["in its undos", "after its approval"],
+)
+def test_an_order_that_is_stuck_later_has_an_age_too(shop, lost, card):
+    shop.lose(lost)
+    shop.buy("MUG", card=card)
     shop.wait(30)
 
     age = gauge(shop, "sagashop_oldest_unfinished_saga_age_seconds")
-    assert age == pytest.approx(30, abs=2), "an order that is being undone was not counted"
+    assert age == pytest.approx(30, abs=2), "an order that is still pending was not counted"

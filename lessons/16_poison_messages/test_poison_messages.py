@@ -1,3 +1,6 @@
+from amqp.exceptions import MessageNacked
+from celery import Celery
+
 from steps.orders.models import OutboxRow, orders
 from workshop.course.marks import red_before
 from workshop.lab import CARD_TRIED, PUBLISH
@@ -8,6 +11,17 @@ def send_again(shop, task, order, **quantities):
     sale = {"total_cents": order.body["total_cents"], "payment_method": "pm_card_visa"}
     shop.send(task, {"id": order.id, "quantities": quantities, "resent": True, **sale})
     shop.run()
+
+
+def turns_orders_away(send_task):
+    """As RabbitMQ does while inventory's queue is full."""
+
+    def send(celery, name, *args, **options):
+        if name == "inventory.hold_stock":
+            raise MessageNacked
+        return send_task(celery, name, *args, **options)
+
+    return send
 
 
 @red_before("it is still killing workers")
@@ -39,6 +53,17 @@ def test_a_broker_that_keeps_failing_is_no_rows_fault(shop):
     shop.wait(30)
 
     assert shop.dead_letters() == [], "a good row was parked"
+    assert order.status == "confirmed"
+
+
+def test_a_full_queue_is_no_rows_fault(shop, monkeypatch):
+    with monkeypatch.context() as full:
+        full.setattr(Celery, "send_task", turns_orders_away(Celery.send_task))
+        order = shop.buy("MUG")
+        shop.wait(10)
+    shop.wait(10)
+
+    assert shop.dead_letters() == [], "a good row was parked because its queue was full"
     assert order.status == "confirmed"
 
 

@@ -114,6 +114,10 @@ def _answers(shop: Shop, orders: list[Row]) -> Findings:
         if order_id and owners.get(order_id) != email and not forgotten:
             whose = "is someone else's" if order_id in owners else "does not exist"
             yield ORDER_LOST, f"{email} was given order {order_id[:8]}, which {whose}"
+    keys = {(each.id, each.key) for each in shop.purchases if each.http_status == 202}
+    for order_id, times in sorted(Counter(str(order_id) for order_id, _ in keys).items()):
+        if times > 1:
+            yield ORDER_LOST, f"requests with different keys were all given order {order_id[:8]}"
     for email in shop.expected.turned_away:
         yield ORDER_LOST, f"{email} asked again and again, and the order was never accepted"
 

@@ -6,8 +6,9 @@ import pytest
 
 import sagalab
 from workshop.lab import histories
-from workshop.lab.histories.events import EVENTS, PARTS
+from workshop.lab.histories.events import EVENTS
 from workshop.lab.histories.generator import THEMES, generate
+from workshop.lab.histories.player import PARTS
 from workshop.lab.histories.setbacks import LEFT_WAITING, SALE_LOST, SETBACKS
 from workshop.lab.scenarios import SCENARIOS
 
@@ -41,8 +42,13 @@ def test_a_seed_decides_the_histories_and_each_event_exists(theme):
         *(f"down:{part} 2-days" for part in PARTS),
         "buy:ann:a:mug:good 16-days buy:bob:a:mug:good buy:ann:b:mug:good 16-days ask-again",
         "2-days redeliver",
-        "1-hour wipe",
-        "broker-is-full",
+        "many-more-tries wipe",
+        "broker-is-full many-more-tries",
+        "late-row",
+        "fail:confirm 90-seconds jobs-first",
+        "slow-delivery",
+        "staff-capture-part",
+        "last-minute says-approved 1-second approve",
         "overtake:save",
         "always-fail:put-back",
         "always-fail:confirm buy:ann:a:mug:no-refund",

@@ -55,10 +55,8 @@ class Bench:
             self._outcomes[scenario.name, step] = outcome
         return self._outcomes[scenario.name, step]
 
-    def damage_so_far(self, scenario: Scenario[Shop]) -> set[str]:
-        """In all the runs of it that have been played."""
-        runs = (each for (name, _), each in self._outcomes.items() if name == scenario.name)
-        return {kind for outcome in runs for kind in outcome.kinds}
+    def has_played(self, scenario: Scenario[Shop], step: Step | None) -> bool:
+        return (scenario.name, step) in self._outcomes
 
     def told(self, scenario: Scenario[Shop], step: Step | None) -> Run[Shop]:
         """The run once more, with no short cut, so that the shop has its story."""

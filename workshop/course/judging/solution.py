@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from workshop.course.judging.bench import Bench
     from workshop.lab.shop import Shop
 
+# These repeat nothing and lose nothing, so the damage of a crash or a duplicate is no excuse.
+ERRORS = (sagalab.Fault.FAIL, sagalab.Fault.OUTAGE)
+
 
 def avoided(
     bench: Bench, name: str, fault: list[str] | None, kinds: list[str], struck: list[str]
@@ -41,10 +44,11 @@ def avoided(
     if survives or not is_listed:
         return left if survives else set()
     # A later lesson mends this fault, and until then one answer may fail otherwise than another.
-    left -= bench.damage_so_far(scenario)
     wanted = fault[0].split()[0] if fault else None
-    others = sorted(plain.options, key=lambda each: each.step.fault != wanted)
-    for step in [*alike, *(each.step for each in others)]:
+    others = [each.step for each in plain.options]
+    others = [step for step in others if wanted not in ERRORS or step.fault in ERRORS]
+    others.sort(key=lambda step: (not bench.has_played(scenario, step), step.fault != wanted))
+    for step in [None, *others]:
         left = left and left - bench.outcome(scenario, step).kinds
     return left
 

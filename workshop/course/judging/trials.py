@@ -3,25 +3,33 @@
 import random
 from bisect import bisect
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from sagalab import Fault, Option, Scenario
 from workshop.course.judging.bench import ELSEWHERE, UNDER, WITHIN, Bench, task_of
 from workshop.lab.histories import events_of, history
-from workshop.lab.histories.events import DAY_S
 from workshop.lab.histories.generator import THEMES, generate
+from workshop.lab.histories.player import DAY_S
 from workshop.lab.scenarios import SCENARIOS, ShopScenario
 from workshop.lab.shop import Shop
 
 Trial = tuple[Scenario[Shop], Option | None]  # a scenario, and a fault to add to it
 
 FAULTS = 280
-TIMES = {ELSEWHERE: 1, UNDER: 2, WITHIN: 3}  # how often one sort of fault is tried, at most
+SHARES = {ELSEWHERE: 1, UNDER: 2, WITHIN: 3}  # of the faults, for each sort
 LONGEST = 900  # the faults that a history offers; one with more is too slow to play again
 AGES_S = (5 * 60, DAY_S)  # a fault is of another sort near a deadline, and once keys have expired
 DEATHS = (Fault.CRASH, Fault.KILL_WORKER)
 HARSH = ("redeliver", "wipe")  # no early lesson survives these, and they would hide all the rest
+
+
+class Candidate(NamedTuple):
+    scenario: Scenario[Shop]
+    option: Option
+    nearness: int
+    sort: Hashable
 
 
 def trials(bench: Bench) -> Iterator[Trial]:
@@ -30,7 +38,7 @@ def trials(bench: Bench) -> Iterator[Trial]:
     for scenario in _scenarios(bench):
         played.append(scenario)
         yield scenario, None
-    yield from islice(_faults(bench, played), FAULTS)
+    yield from ((each.scenario, each.option) for each in _faults(bench, played)[:FAULTS])
 
 
 def _scenarios(bench: Bench) -> Iterator[Scenario[Shop]]:
@@ -52,39 +60,45 @@ def _ever_milder(bench: Bench, scenario: Scenario[Shop]) -> Iterator[Scenario[Sh
             yield (scenario := history([each for each in events if each != event]))
 
 
-def _faults(bench: Bench, scenarios: list[Scenario[Shop]]) -> list[Trial]:
-    """Each sort of fault takes turns, in one scenario after another. Nearer sorts get more."""
+def _faults(bench: Bench, scenarios: list[Scenario[Shop]]) -> list[Candidate]:
+    """Each sort of fault takes turns: at one point after another, in one scenario after another."""
     pool = [
-        (scenario, option, _sort_of(bench, scenario, option))
+        _candidate(bench, scenario, option)
         for scenario in scenarios
         if _takes_faults(bench, scenario)
         for option in bench.outcome(scenario).options
         if scenario.tries(option)
     ]
     random.Random(0).shuffle(pool)
+    pool.sort(key=lambda c: (not bench.reaches_the_lesson(c.scenario), bool(events_of(c.scenario))))
+    pool = _in_turns(pool, lambda each: (each.sort, each.option.point, each.scenario.name))
+    pool = _in_turns(pool, lambda each: (each.sort, each.option.point))
+    return _in_turns(pool, lambda each: each.sort, lambda each: SHARES[each.nearness])
+
+
+def _candidate(bench: Bench, scenario: Scenario[Shop], option: Option) -> Candidate:
+    """Faults of one sort mostly end alike. The sorts are finest in the lesson's own files."""
+    sort: Hashable = ("death" if option.what in DEATHS else option.step.fault), task_of(option)
+    if (near := bench.nearness(option)) == WITHIN:
+        age = bisect(AGES_S, bench.outcome(scenario).times[option.step])
+        made_for_it = isinstance(scenario, ShopScenario) and scenario.faults
+        sort = sort, option.point, scenario.name if made_for_it else age
+    return Candidate(scenario, option, near, (sort, near))
+
+
+def _in_turns(
+    pool: list[Candidate],
+    group: Callable[[Candidate], Hashable],
+    share: Callable[[Candidate], float] = lambda _: 1,
+) -> list[Candidate]:
+    """In each round, a group gets as many turns as its share."""
     met = Counter[Hashable]()
 
-    def precedence(scenario: Scenario[Shop], sort: Hashable) -> tuple[int, bool, bool]:
-        met[scenario.name, sort] += 1
-        is_far = not bench.reaches_the_lesson(scenario)
-        return met[scenario.name, sort], is_far, bool(events_of(scenario))
+    def round_of(candidate: Candidate) -> float:
+        met[key := group(candidate)] += 1
+        return met[key] / share(candidate)
 
-    turns = []
-    for scenario, option, sort in sorted(pool, key=lambda each: precedence(each[0], each[2])):
-        met[sort] += 1
-        if (turn := met[sort] / TIMES[bench.nearness(option)]) <= 1:
-            turns.append((turn, scenario, option))
-    return [(scenario, option) for _, scenario, option in sorted(turns, key=lambda each: each[0])]
-
-
-def _sort_of(bench: Bench, scenario: Scenario[Shop], option: Option) -> Hashable:
-    """Faults of one sort mostly end alike. The sorts are finest in the lesson's own files."""
-    fault = "death" if option.what in DEATHS else option.step.fault
-    if (near := bench.nearness(option)) != WITHIN:
-        return fault, task_of(option), near
-    age = bisect(AGES_S, bench.outcome(scenario).times[option.step])
-    made_for_it = isinstance(scenario, ShopScenario) and scenario.faults
-    return fault, task_of(option), option.point, scenario.name if made_for_it else age
+    return sorted(pool, key=round_of)
 
 
 def _takes_faults(bench: Bench, scenario: Scenario[Shop]) -> bool:

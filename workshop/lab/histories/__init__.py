@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 import sagalab
 from sagalab import Option, Scenario, Step
-from workshop.lab.histories.events import EVENTS, Player
+from workshop.lab.histories.events import EVENTS
+from workshop.lab.histories.player import Player
 from workshop.lab.histories.setbacks import judge_history
 from workshop.lab.scenarios import SCENARIOS, ShopScenario, judge
 
@@ -55,7 +56,7 @@ def read(schedule: str) -> tuple[Scenario[Shop], tuple[Step, ...]]:
 
 
 def _play(events: tuple[str, ...], shop: Shop) -> None:
-    Player(shop).play([EVENTS[word] for word in events])
+    Player(shop).play([EVENTS[word].happen for word in events])
 
 
 def _possible(events: tuple[str, ...], shop: Shop) -> bool:

@@ -4,40 +4,17 @@ An event that has nothing to act on, such as a cancel before any order, does not
 can be left out of a history, and the rest can still be played.
 """
 
-from __future__ import annotations
-
-import math
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
 from functools import partial
 from itertools import combinations, product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from sagalab import ALWAYS, Effect, Fault, Part, Version, seconds
+from sagalab import ALWAYS, Effect, Fault
 from workshop.lab import effects
+from workshop.lab.histories.player import BASKETS, CARDS, KEYS, MOMENT_S, PARTS, SERVICES, Player
 
-if TYPE_CHECKING:
-    from workshop.lab.shop import Purchase, Shop
-
-MOMENT_S = 10  # after a request: long enough for any relay to publish
-DAY_S = 24 * 3600
-REFUSALS = 36  # how many messages a full broker turns away: more than anyone would set as a limit
-CUSTOMERS, KEYS = ("ann", "bob"), ("a", "b")
-BASKETS = {
-    "mug": {"MUG": 1},
-    "basket": {"MUG": 2, "TEE": 1},
-    "poster": {"POSTER": 1},
-    "too-many": {"MUG": 1, "POSTER": 2},
-}
-CARDS = {
-    "good": "pm_card_visa",
-    "declined": "pm_card_visa_chargeDeclined",
-    "no-capture": "pm_card_captureFail",
-    "no-refund": "pm_card_refundFail",
-    "no-void": "pm_card_voidFail",
-    "challenged": "pm_card_threeDSecure2Required",
-    "processing": "pm_card_processing",
-}
+CUSTOMERS = ("ann", "bob")
+REFUSALS = 30  # how many messages a full broker turns away: a busy relay's tries in a moment
 EFFECTS = {
     "save": effects.ORDER_SAVED,
     "take": effects.STOCK_TAKEN,
@@ -49,14 +26,6 @@ EFFECTS = {
     "pay-back": effects.MONEY_RETURNED,
     "cancel": effects.ORDER_CANCELLED,
 }
-SERVICES = ("orders", "inventory", "payments")
-PARTS = {
-    "broker": "broker",
-    "provider": "provider",
-    "mail": "mail server",
-    **{f"{name}-db": f"{name} database" for name in SERVICES},
-    **{f"{name}-workers": f"{name} workers" for name in SERVICES},
-}
 
 
 class Event(NamedTuple):
@@ -64,167 +33,9 @@ class Event(NamedTuple):
     route: str | None = None  # the blueprint that the shop must have for it
 
 
-class Player:
-    """Plays one history, and remembers what the people in it would."""
-
-    def __init__(self, shop: Shop) -> None:
-        self.shop = shop
-        self.requests: list[Callable[[], Purchase]] = []
-        self.unanswered: list[tuple[Purchase, str]] = []  # webhooks that have had no 200
-        self.outages = ExitStack()
-        self.backup: dict[str, Version] | None = None
-        self.over = False
-
-    def play(self, events: Iterable[Event]) -> None:
-        """Every outage ends with the history. A fault that happens `always` does not."""
-        self.shop.expected.causes.add("timed_out")  # the verdict counts these as sales lost
-        with self.outages:
-            for event in events:
-                event.happen(self)
-                self._post_webhooks()
-        self.over = True
-        self._post_webhooks()
-        if any(rule.times == ALWAYS for rule in self.shop.scheduler.rules):
-            self._give_up_waiting()
-
-    def _give_up_waiting(self) -> None:
-        """Once every deadline is behind us, more retries would only take time to play."""
-        self.wait(self.shop.under_test.span_s)
-        if has_a_lasting_fault(self.shop):
-            self.shop.scheduler.down.update({f"{name} workers": math.inf for name in SERVICES})
-
-    @property
-    def orders(self) -> list[Purchase]:
-        return [each for each in self.shop.purchases if each.http_status == 202]
-
-    # Customers and staff
-
-    def buy(self, who: str, key: str, basket: str, card: str) -> None:
-        email = f"{who}@example.com"
-        ask = partial(self.shop.buy, BASKETS[basket], card=CARDS[card], key=key, email=email)
-        self.requests.append(ask)
-        ask()
-
-    def ask_again(self) -> None:
-        for ask in self.requests:
-            ask()
-
-    def cancel(self) -> None:
-        for order in self.orders[-1:]:
-            self.shop.cancel(order)
-
-    def restock(self) -> None:
-        if not self.shop.scheduler.is_down(PARTS["inventory-db"]):
-            with self.shop.expected.prelude():
-                self.shop.expected.causes.add("out_of_stock")
-                self.shop.restock("POSTER", 5)
-
-    def refund(self, cents: int | None, restock: dict[str, int] | None = None) -> None:
-        for order in self.orders[-1:]:
-            self.shop.expected.refund_refused |= self.shop.refund(order, cents, restock) == 409
-
-    # The bank and the provider
-
-    def answer(self, approved: bool, heard: bool = True) -> None:
-        outside = self.shop.outside
-        if not approved:
-            self.shop.expected.causes.add("card_declined")
-        for order in self.orders[-1:]:
-            answer = outside.approve if approved else outside.fail
-            if outside.payment(order).get("challenge") and answer(order, event=False) and heard:
-                self.announce(approved)
-
-    def announce(self, approved: bool) -> None:
-        kind = "amount_capturable_updated" if approved else "payment_failed"
-        self.at_the_provider(f"payment_intent.{kind}")
-
-    def at_the_provider(self, webhook: str | None, action: str = "", *details: object) -> None:
-        """An action of `shop.outside` on the latest order, if the provider allows it."""
-        from steps.provider import Rejected  # only now, since it imports the app
-
-        for order in filter(self.shop.outside.payment, self.orders[-1:]):
-            with suppress(Rejected):
-                if action:
-                    getattr(self.shop.outside, action)(order, *details)
-                if webhook:
-                    self.unanswered.append((order, webhook))
-
-    def clear_refunds(self) -> None:
-        """Each refund that waits succeeds, and so will any new one."""
-        rows = self.shop.rows("sandbox", "sandbox_refunds")
-        if waiting := [row for row in rows if row["state"] in ("pending", "requires_action")]:
-            self.at_the_provider(None, "hold_refunds", None)
-        for _ in waiting:
-            self.at_the_provider("refund.updated", "end_refund", "succeeded", False)
-
-    def _post_webhooks(self) -> None:
-        """The provider posts an event until it gets a 200."""
-        post = self.shop.outside.webhook
-        self.unanswered = [each for each in self.unanswered if post(*each) != 200]
-
-    # Time
-
-    def wait(self, seconds: float) -> None:
-        self.shop.wait(seconds)
-
-    def wait_until_the_last_minute(self) -> None:
-        """The sweep may not look at the latest order again before its time is up."""
-        limit_s = min(self.shop.settings.hold_s, self.shop.settings.saga_timeout_s)
-        for order in self.orders[-1:]:
-            self.wait(max(0, seconds(order.row["created_at"]) + limit_s - 45 - self.shop.now))
-
-    def skip(self, days: int) -> None:
-        self.shop.scheduler.skip(days * DAY_S)
-
-    # Backups
-
-    def back_up(self) -> None:
-        self.backup = self.shop.backup()
-
-    def restore(self, *names: str) -> None:
-        """As `docs/restoring.md` says, with every outage over."""
-        if self.backup:
-            self.bring_up()
-            self.shop.restore(self.backup, *names)
-            self.shop.broker.wipe()
-            self.shop.reconcile()
-
-    # Faults
-
-    def take_down(self, *parts: str) -> None:
-        for part in () if self.over else parts:
-            self.outages.enter_context(Part(self.shop.scheduler, PARTS[part]).down())
-
-    def bring_up(self) -> None:
-        self.outages.close()
-
-    def cut_off(self, effect: Effect) -> None:
-        """The process dies just after its effect, and payments' workers stay away."""
-        self.shop.race(after=effect, meanwhile=partial(self.take_down, "payments-workers"))
-        self.shop.crash(after=effect)
-
-    def black_out(self, effect: Effect) -> None:
-        """The call takes effect, and nothing more is heard from the provider."""
-        self.shop.lose_reply(effect)
-        self.shop.race(after=effect, meanwhile=partial(self.take_down, "provider"))
-
-    def during(self, effect: Effect, action: Callable[[Player], object]) -> None:
-        """The process stalls just before its effect, while other things happen."""
-
-        def meanwhile() -> None:
-            action(self)
-            self.wait(MOMENT_S)
-
-        self.shop.race(before=effect, meanwhile=meanwhile)
-
-
-def has_a_lasting_fault(shop: Shop) -> bool:
-    return any(rule.times == ALWAYS and rule.fired for rule in shop.scheduler.rules)
-
-
 def _overtake(player: Player) -> None:
     """This order's rows take later ids than those of the stalled one, and commit first."""
-    player.buy("cat", "c", "mug", "good")
+    player.buy("cat", "a", "mug", "good")
 
 
 FAULTS: dict[str, Callable[[Player, Effect], object]] = {
@@ -265,7 +76,10 @@ EVENTS: dict[str, Event] = {
         f"cancel-before:{name}": _event(Player.during, effect, Player.cancel, route="cancel")
         for name, effect in EFFECTS.items()
     },
-    "restock": _event(Player.restock),
+    "delivery": _event(Player.restock),
+    "slow-delivery": _event(Player.deliver_during_a_count),
+    "staff-capture-part": _event(Player.staff_close, 500),
+    "staff-cancel": _event(Player.staff_close, None),
     "approve": _bank(Player.answer, True),
     "approve-unheard": _bank(Player.answer, True, False),
     "deny": _bank(Player.answer, False),
@@ -290,12 +104,14 @@ EVENTS: dict[str, Event] = {
         f"dispute:{state}": _provider("charge.dispute.updated", "dispute", state, False)
         for state in ("inquiry", "open", "won", "lost")
     },
+    "1-second": _event(Player.wait, 1),
     "wait": _event(Player.wait, MOMENT_S),
     "90-seconds": _event(Player.wait, 90),
     "5-minutes": _event(Player.wait, 5 * 60),
     "20-minutes": _event(Player.wait, 20 * 60),
-    "1-hour": _event(Player.wait, 3600),
+    "many-more-tries": _event(Player.go_on_trying),
     "last-minute": _event(Player.wait_until_the_last_minute),
+    "jobs-first": _event(Player.skip, 0),
     "2-days": _event(Player.skip, 2),
     "16-days": _event(Player.skip, 16),
     **{f"down:{part}": _event(Player.take_down, part) for part in PARTS},
@@ -306,6 +122,7 @@ EVENTS: dict[str, Event] = {
         for size in (1, 2, 3)
         for names in combinations(SERVICES, size)
     },
+    "late-row": _event(Player.commit_a_row_late),
     "broker-is-full": Event(lambda player: player.shop.fail(effects.PUBLISH, times=REFUSALS)),
     "redeliver": Event(lambda player: player.shop.redeliver_everything()),
     "wipe": Event(lambda player: player.shop.broker.wipe()),

@@ -8,7 +8,7 @@ import random
 from collections.abc import Callable, Iterator
 from itertools import combinations
 
-from workshop.lab.histories.events import PARTS
+from workshop.lab.histories.player import PARTS
 
 Pick = Callable[..., str]  # gives one of its arguments
 Theme = Callable[[Pick], str]
@@ -38,23 +38,34 @@ def long_outages(pick: Pick) -> str:
 
 
 def endless_resends(pick: Pick) -> str:
-    """A service is away for so long that whoever keeps asking is tempted to give up."""
-    away = pick("down:inventory-workers", "down:payments-workers")
-    return f"{away} buy:ann:a:mug:good 1-hour 2-days wipe up"
+    """A part is away for so long that whoever keeps asking is tempted to give up."""
+    return pick(
+        "down:inventory-workers buy:ann:a:mug:good 20-minutes many-more-tries 2-days wipe up",
+        f"broker-is-full {PAID} many-more-tries",
+    )
+
+
+def busy_jobs(pick: Pick) -> str:
+    """The jobs run while an order's news waits in the queue, so that a fault can let it pass."""
+    news = pick("", "fail:confirm")
+    return f"{news} down:orders-workers buy:ann:a:mug:good 90-seconds up jobs-first"
 
 
 def late_copies(pick: Pick) -> str:
     """Every message comes again when the provider has forgotten its keys."""
-    refused = pick("basket:no-capture wait", "too-many:good wait restock")
+    refused = pick("basket:no-capture wait", "too-many:good wait delivery")
     return f"{pick('', 'fail:confirm')} {PAID} buy:bob:a:{refused} 2-days redeliver"
 
 
 def backlogs(pick: Pick) -> str:
     """Orders pass each other, so that rows commit out of the order of their ids."""
-    before = pick("", "buy:bob:b:mug:good wait")
-    broker = pick("", "down:broker", "broker-is-full")
-    order = pick("mug:good", "poster:good", "basket:declined")
-    return f"{before} {broker} overtake:save buy:ann:a:{order} buy:bob:a:poster:good up"
+    before, order = pick("", "buy:bob:b:mug:good wait"), pick("poster:good", "basket:declined")
+    plot = pick(
+        "overtake:save {}",
+        "down:broker overtake:save {} up",
+        "down:broker {} buy:ann:b:mug:good late-row up",
+    )
+    return f"{before} {plot.format(f'buy:ann:a:{order} buy:bob:a:poster:good')}"
 
 
 def keys(pick: Pick) -> str:
@@ -84,6 +95,16 @@ def lasting_faults(pick: Pick) -> str:
     )
 
 
+def staff(pick: Pick) -> str:
+    """While an order is under way, staff act on its payment."""
+    return f"down:orders-workers {PAID} {pick('staff-capture-part', 'staff-cancel')} up"
+
+
+def counts(pick: Pick) -> str:
+    """A sale, a delivery and a count of the shelf all meet."""
+    return f"buy:ann:a:{pick('mug:good', 'basket:declined')} slow-delivery"
+
+
 def cancels(pick: Pick) -> str:
     """A customer cancels at any step, perhaps twice, and an undo goes wrong."""
     fault = f"{pick(*MISHAPS)}:{pick(*BACKWARD)}"
@@ -103,8 +124,8 @@ def challenges(pick: Pick) -> str:
 def late_answers(pick: Pick) -> str:
     """The customer answers too late for the sweep to notice, and the webhook meets trouble."""
     down = pick("", "down:orders-db", "down:broker", "down:payments-db", "down:provider")
-    noise = pick("", "says-approved wait")
-    return f"buy:ann:a:mug:challenged wait {noise} last-minute {down} approve up wait"
+    noise = pick("", "says-approved 1-second")
+    return f"buy:ann:a:mug:challenged wait last-minute {noise} {down} approve up wait"
 
 
 def forgotten_refunds(pick: Pick) -> str:
@@ -148,10 +169,24 @@ def restores(pick: Pick) -> str:
 
 # With how many histories of each a check plays.
 THEMES: dict[Theme, int] = {
-    **{mishaps: 3, long_outages: 9, endless_resends: 1, late_copies: 2, backlogs: 3, keys: 2},
-    **{unclear_charges: 4, lasting_faults: 7, cancels: 5},
-    **{challenges: 3, late_answers: 5},
-    **{forgotten_refunds: 7, unclear_refunds: 5, refund_limits: 6, restores: 8},
+    mishaps: 3,
+    long_outages: 9,
+    endless_resends: 2,
+    busy_jobs: 2,
+    late_copies: 2,
+    backlogs: 3,
+    keys: 2,
+    unclear_charges: 4,
+    lasting_faults: 7,
+    staff: 2,
+    counts: 1,
+    cancels: 5,
+    challenges: 3,
+    late_answers: 5,
+    forgotten_refunds: 7,
+    unclear_refunds: 5,
+    refund_limits: 6,
+    restores: 8,
 }
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from workshop.lab.histories.events import has_a_lasting_fault
+from workshop.lab.histories.player import has_a_lasting_fault
 from workshop.lab.judge import PARKED, Findings, judge
 
 if TYPE_CHECKING:
