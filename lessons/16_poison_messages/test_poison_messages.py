@@ -1,6 +1,7 @@
 from amqp.exceptions import MessageNacked
 from celery import Celery
 
+from steps.clock import from_now, now
 from steps.orders.models import OutboxRow, orders
 from workshop.course.marks import red_before
 from workshop.lab import CARD_TRIED, PUBLISH
@@ -11,17 +12,6 @@ def send_again(shop, task, order, **quantities):
     sale = {"total_cents": order.body["total_cents"], "payment_method": "pm_card_visa"}
     shop.send(task, {"id": order.id, "quantities": quantities, "resent": True, **sale})
     shop.run()
-
-
-def turns_orders_away(send_task):
-    """As RabbitMQ does while inventory's queue is full."""
-
-    def send(celery, name, *args, **options):
-        if name == "inventory.hold_stock":
-            raise MessageNacked
-        return send_task(celery, name, *args, **options)
-
-    return send
 
 
 @red_before("it is still killing workers")
@@ -57,11 +47,16 @@ def test_a_broker_that_keeps_failing_is_no_rows_fault(shop):
 
 
 def test_a_full_queue_is_no_rows_fault(shop, monkeypatch):
-    with monkeypatch.context() as full:
-        full.setattr(Celery, "send_task", turns_orders_away(Celery.send_task))
-        order = shop.buy("MUG")
-        shop.wait(10)
-    shop.wait(10)
+    send_task, full_until = Celery.send_task, from_now(10)
+
+    def send_unless_full(celery, name, *args, **options):
+        if name == "inventory.hold_stock" and now() < full_until:
+            raise MessageNacked  # which is how RabbitMQ says so
+        return send_task(celery, name, *args, **options)
+
+    monkeypatch.setattr(Celery, "send_task", send_unless_full)
+    order = shop.buy("MUG")
+    shop.wait(20)
 
     assert shop.dead_letters() == [], "a good row was parked because its queue was full"
     assert order.status == "confirmed"
