@@ -21,7 +21,7 @@ README = (ROOT / "sagalab/README.md").read_text()
 HELPERS = "aiosmtpd boto3 httpx moto pytest-django requests requests-mock responses respx"
 OLDEST = (
     "celery==5.4.0 pytest==7.4.0 time-machine==2.13.0 sqlalchemy==1.4.* django==4.2.* "
-    "flask-sqlalchemy==3.0.* fakeredis==2.26.* redis==5.* sqlglot==28.0.* psycopg2-binary"
+    "flask-sqlalchemy==3.0.* fakeredis==2.31.* redis==5.* sqlglot==28.0.* psycopg2-binary"
 )
 NEWEST = "django psycopg[binary]"  # the checkout's own run of `apps/` has the newest of the rest
 
