@@ -3,7 +3,9 @@ FROM python:3.11.14-slim-bookworm
 
 ENV PYTHONUNBUFFERED=1 PYTHONPATH=/srv/shop
 COPY deploy/requirements.txt /srv/shop/
-RUN pip install --no-cache-dir --requirement /srv/shop/requirements.txt
+# Only the forwarder needs a Kafka client: see docs/kafka.md.
+ARG KAFKA_CLIENT=""
+RUN pip install --no-cache-dir --requirement /srv/shop/requirements.txt $KAFKA_CLIENT
 
 COPY steps /srv/shop/steps
 COPY tasks /srv/shop/tasks

@@ -15,6 +15,7 @@ x-shop: &shop
     SAGASHOP_PAYMENTS_DB_URL: postgresql://sagashop:${POSTGRES_PASSWORD}@postgres:5432/payments?sslmode=disable
     SAGASHOP_SANDBOX_DB_URL: postgresql://sagashop:${POSTGRES_PASSWORD}@postgres:5432/sandbox?sslmode=disable
     SAGASHOP_BROKER_URL: redis://redis:6379/0
+    SAGASHOP_KAFKA_SERVERS: ${KAFKA_SERVERS:-} # see the profile `kafka`
     SAGASHOP_SMTP_URL: smtp://mail:1025
     SAGASHOP_SECRET_KEY: ${SAGASHOP_SECRET_KEY:?set it in .env}
     SAGASHOP_OPS_TOKEN: ${SAGASHOP_OPS_TOKEN:?set it in .env}
@@ -73,6 +74,8 @@ services:
   postgres:
     image: postgres:15.14-bookworm
     restart: unless-stopped
+    # For the profile `kafka`: Debezium reads the log, and may hold back at most 4 GB of it.
+    command: postgres -c wal_level=logical -c max_slot_wal_keep_size=4GB
     environment:
       POSTGRES_USER: sagashop
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
@@ -103,22 +106,49 @@ services:
     image: jaegertracing/jaeger:2.11.0
     ports: ["127.0.0.1:16686:16686"]
 
+  # With COMPOSE_PROFILES=kafka and KAFKA_SERVERS=kafka:29092 in .env, these three take the
+  # place of the outbox's relay: see docs/kafka.md.
   kafka:
-    profiles: [kafka] # for an elective, whose clients run on the host; the shop does not use it
-    image: apache/kafka:4.1.1
+    profiles: [kafka]
+    image: apache/kafka:4.3.1
+    restart: unless-stopped
     ports: ["127.0.0.1:9092:9092"]
+    volumes: ["kafka:/var/lib/kafka/data"]
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller
-      KAFKA_LISTENERS: PLAINTEXT://:9092,CONTROLLER://localhost:9093
-      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://127.0.0.1:9092
-      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_LISTENERS: HOST://:9092,INSIDE://:29092,CONTROLLER://localhost:9093
+      KAFKA_ADVERTISED_LISTENERS: HOST://127.0.0.1:9092,INSIDE://kafka:29092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: HOST:PLAINTEXT,INSIDE:PLAINTEXT,CONTROLLER:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: INSIDE
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
-      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
-      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
+
+  connect:
+    profiles: [kafka]
+    image: quay.io/debezium/connect:3.7.1.Final
+    restart: unless-stopped
+    entrypoint: /kafka/bin/connect-standalone.sh
+    command: /etc/sagashop/connect.properties /etc/sagashop/outbox-connector.json
+    volumes: ["./deploy/kafka:/etc/sagashop:ro", "connect:/kafka/data"]
+    environment:
+      ORDERS_DB_HOST: postgres
+      ORDERS_DB_PORT: 5432
+      ORDERS_DB_NAME: orders
+      ORDERS_DB_USER: sagashop
+      ORDERS_DB_PASSWORD: ${POSTGRES_PASSWORD}
+    depends_on:
+      migrate: { condition: service_completed_successfully }
+      kafka: { condition: service_started }
+
+  forwarder:
+    <<: *shop
+    profiles: [kafka]
+    build: { context: ., args: { KAFKA_CLIENT: confluent-kafka==2.16.2 } }
+    command: python -m app.forwarder
 
 configs:
   databases:
@@ -131,3 +161,5 @@ configs:
 volumes:
   postgres:
   redis:
+  kafka:
+  connect:

@@ -47,6 +47,14 @@ def address(text: str, *schemes: str) -> str:
     raise ValueError(f"write it as {forms}, with any / ? or # in a password percent-encoded")
 
 
+def kafka_servers(text: str) -> str:
+    servers = text.replace(",", " ").split()
+    found = [re.fullmatch(r"(?:[\w.-]+|\[[\w:]+\]):(\d{1,5})", each, re.ASCII) for each in servers]
+    if not (found and all(each and 0 < int(each[1]) < 2**16 for each in found)):
+        raise ValueError("write it as host:port, with a comma before each further one")
+    return ",".join(servers)
+
+
 def broker_url(text: str) -> str:
     """Kombu takes every semicolon for the start of another address to fail over to."""
     if text.startswith("memory://"):

@@ -89,4 +89,5 @@ def _add_celery(app: Flask, settings: Settings, worker: bool, in_place: bool) ->
         # A run that nobody took in time is dropped, so none pile up while workers are away.
         name: {"task": name, "schedule": every_s, "options": {"expires": max(every_s, 5)}}
         for name, every_s in wiring.beat_jobs(settings).items()
+        if not (settings.kafka_servers and name == "orders.relay_outbox")  # see app/forwarder.py
     }

@@ -27,7 +27,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from sqlalchemy import make_url
 
-from app.addresses import address, broker_url, database_url
+from app.addresses import address, broker_url, database_url, kafka_servers
 from steps.context import YEAR_S, Timing
 from tasks.services import SERVICES
 
@@ -87,6 +87,7 @@ def _ca_file(file: Path) -> Path:
 
 DatabaseUrl = Annotated[str, AfterValidator(database_url)]
 BrokerUrl = Annotated[str, AfterValidator(broker_url)]
+KafkaServers = Annotated[str, AfterValidator(kafka_servers)]
 AnyCase = BeforeValidator(str.lower)
 
 
@@ -108,6 +109,7 @@ class Settings(BaseSettings, Timing):
     added_db_urls: dict[str, DatabaseUrl] = Field({}, repr=False)  # see `load_settings`
     broker_url: BrokerUrl | None = Field(None, repr=False)
     broker_ca_file: Annotated[Path, AfterValidator(_ca_file)] | None = None
+    kafka_servers: KafkaServers | None = None
     db_timeout_s: float = Field(10, ge=1, le=24 * 3600)
     task_timeout_s: float | None = Field(None, ge=1, le=YEAR_S)
     run_in_place: bool = True
@@ -143,6 +145,14 @@ class Settings(BaseSettings, Timing):
         ):
             if getattr(self, shorter) >= getattr(self, longer):
                 raise ValueError(f"set {PREFIX}{shorter.upper()} below {PREFIX}{longer.upper()}")
+        return self
+
+    @model_validator(mode="after")
+    def debezium_sends_every_row(self) -> Self:
+        if self.kafka_servers:
+            if not (self.orders_db_url or "").startswith("postgresql"):
+                raise ValueError(f"{PREFIX}KAFKA_SERVERS needs {PREFIX}ORDERS_DB_URL on PostgreSQL")
+            self.publish_after_commit = False  # or every message would be sent twice
         return self
 
     @model_validator(mode="after")

@@ -42,6 +42,36 @@ tests:
             exp_annotations:
               summary: Orders are accepted, but their messages do not reach the broker.
 
+  # A restart of Connect is not an outage. A connector that stays away pages long before 1 GB.
+  - interval: 1m
+    input_series:
+      - {series: 'sagashop_slot_active{slot="sagashop_outbox"}', values: 1 0 1 0x9}
+      - {series: 'sagashop_slot_kept_bytes{slot="sagashop_outbox"}', values: 0+16e6x12}
+    alert_rule_test:
+      - {alertname: ConnectorStopped, eval_time: 4m, exp_alerts: []}
+      - {alertname: SlotKeepsTooMuch, eval_time: 12m, exp_alerts: []}
+      - alertname: ConnectorStopped
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: page, slot: sagashop_outbox}
+            exp_annotations:
+              summary: Nothing reads the slot sagashop_outbox, so PostgreSQL's log is piling up.
+
+  # A connector that cannot reach Kafka stays connected to its slot, and confirms nothing.
+  - interval: 1m
+    input_series:
+      - {series: 'sagashop_slot_active{slot="sagashop_outbox"}', values: 1x9}
+      - {series: 'sagashop_slot_kept_bytes{slot="sagashop_outbox"}', values: 0+200e6x9}
+    alert_rule_test:
+      - {alertname: ConnectorStopped, eval_time: 9m, exp_alerts: []}
+      - {alertname: SlotKeepsTooMuch, eval_time: 5m, exp_alerts: []}
+      - alertname: SlotKeepsTooMuch
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: page, slot: sagashop_outbox}
+            exp_annotations:
+              summary: The slot sagashop_outbox keeps over 1 GB of PostgreSQL's log.
+
   # A saga waits one interval for the sweep.
   - interval: 1m
     input_series:

@@ -30,6 +30,21 @@ groups:
         annotations:
           summary: Orders are accepted, but their messages do not reach the broker.
 
+      - alert: ConnectorStopped
+        expr: max by (slot) (sagashop_slot_active) == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: Nothing reads the slot {{ $labels.slot }}, so PostgreSQL's log is piling up.
+
+      # Keep this well below both the free disk and max_slot_wal_keep_size.
+      - alert: SlotKeepsTooMuch
+        expr: max by (slot) (sagashop_slot_kept_bytes) > 2^30
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: The slot {{ $labels.slot }} keeps over 1 GB of PostgreSQL's log.
+
       - alert: SweepBehind
         expr: max(sagashop_sweep_lag_seconds) > 120
         for: 2m

@@ -15,6 +15,7 @@ from workshop.course.catalogue import CourseError
 
 COMMANDS = {
     "up": ("workshop.stack.command:up", "Run the shop: web, worker, beat and broker."),
+    "kafka": ("workshop.kafka.command:kafka", "Run the shop with Kafka and Debezium. Needs Java."),
     "lesson": ("workshop.course.commands:lesson", "Take the course: list, start, check, hint..."),
     "explore": ("workshop.course.explore:explore", "Try every fault at every point."),
     "test": ("workshop.course.suite:test", "Run the tests. Takes pytest's arguments."),

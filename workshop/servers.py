@@ -85,10 +85,13 @@ class Server:
             self.crash()
         shutil.rmtree(self.folder, ignore_errors=True)
 
+    @property
+    def log(self) -> Path:
+        return self.folder / "server.log"
+
     def start(self) -> None:
         """Return once it answers. After a crash, it comes back on the same port."""
-        log = self.folder / "server.log"
-        with log.open("ab") as output:
+        with self.log.open("ab") as output:
             self.process = self._spawn(self._command(), stdout=output, stderr=output)
         wait_until(
             lambda: self.process.poll() is not None or self._answers(),
@@ -96,7 +99,7 @@ class Server:
             self.STARTS_WITHIN_S,
         )
         if self.process.poll() is not None:
-            raise RuntimeError(f"{self.PROGRAM} stopped:\n{log.read_text(errors='replace')}")
+            raise RuntimeError(f"{self.PROGRAM} stopped:\n{self.log.read_text(errors='replace')}")
 
     def crash(self) -> None:
         """Stop at once, with no chance to save anything."""

@@ -16,14 +16,14 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app.fallbacks import fallbacks
 from app.limits.waits import GLANCE_S, waiting_at_most
-from app.metrics import backlog, customers, recent, refunds, sagas
+from app.metrics import backlog, customers, recent, refunds, sagas, slots
 from app.metrics.gauges import gauge_by
 from app.ops.auth import token_required
 from steps.choices import unknown_choices_as_text
 from steps.orders.models import orders
 from tasks.services import SERVICES
 
-FROM_ORDERS = (sagas.collect, backlog.collect, recent.collect, customers.collect, refunds.collect)
+FROM_ORDERS = [each.collect for each in (sagas, backlog, recent, customers, refunds, slots)]
 
 blueprint = Blueprint("metrics", __name__)
 log = logging.getLogger(__name__)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 from queue import SimpleQueue
 from secrets import token_hex
 
@@ -15,6 +16,8 @@ import pytest
 from aiosmtpd.controller import Controller
 
 from tests.real.shop import ROOT, Shop, clean_environment
+from workshop.kafka.install import POM
+from workshop.kafka.servers import CONNECTOR
 from workshop.needs import missing, program
 from workshop.servers import HOST, free_port
 
@@ -55,6 +58,26 @@ def test_images_are_pinned_ports_are_on_loopback_and_the_shop_is_not_root():
     assert [image for image in images if not re.search(r":v?\d+\.\d+", image)] == []
     assert {port["host_ip"] for each in services for port in each.get("ports", ())} == {HOST}
     assert re.search(r"^USER [1-9]", DOCKERFILE, re.MULTILINE)
+
+
+def test_the_kafka_profile_has_the_files_and_versions_that_the_tests_run():
+    services = loaded(SECRETS | {"KAFKA_SERVERS": "kafka:29092"})["services"]
+    connect, forwarder = services["connect"], services["forwarder"]
+    [mount] = [each for each in connect["volumes"] if each["type"] == "bind"]
+    worker, connector = (
+        Path(file.replace(mount["target"], mount["source"])) for file in connect["command"]
+    )
+    versions = dict(re.findall(r"<(\w+)\.version>(.*?)<", POM.read_text()))
+    servers = forwarder["environment"]["SAGASHOP_KAFKA_SERVERS"]
+
+    assert connector == CONNECTOR
+    assert set(re.findall(r"\{env:(\w+)", connector.read_text())) == set(connect["environment"])
+    assert f"bootstrap.servers={servers}\n" in worker.read_text()
+    assert servers in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
+    assert services["kafka"]["image"].endswith(f":{versions['kafka']}")
+    assert connect["image"].endswith(f":{versions['debezium']}")
+    pins = (ROOT / "requirements-dev.txt").read_text().splitlines()
+    assert forwarder["build"]["args"]["KAFKA_CLIENT"] in pins
 
 
 class Catcher:
@@ -117,6 +140,7 @@ def test_its_commands_and_environment_make_a_shop_that_sells(
         for statement in config["configs"]["databases"]["content"].splitlines():
             connection.execute(statement)
     ours = {name: each for name, each in config["services"].items() if "build" in each}
+    del ours["forwarder"]  # of the profile `kafka`
     web, migrate = ours["web"], ours.pop("migrate")
     migrated = run(migrate, migrate["command"])
     assert migrated.returncode == 0, migrated.stderr

@@ -11,6 +11,8 @@ from workshop.course.catalogue import CourseError
 from workshop.flags import Flags
 from workshop.orphans import end_with
 
+MODULES = {"reader": "web", "beat": "worker"}  # the other roles have one of their own name
+
 
 def main(role: str, port: str, parent_pid: str) -> None:
     end_with(int(parent_pid))
@@ -31,7 +33,7 @@ def _run(role: str, port: int) -> None:
     gc.disable()  # imports leave little garbage, and looking for it slows the start
     try:
         stages.activate_from_environment()
-        module = import_module(f"workshop.stack.{'web' if serves_pages else 'worker'}")
+        module = import_module(f"workshop.stack.{MODULES.get(role, role)}")
     finally:
         # The web server migrates the databases. It also meets any error first, and then is the
         # only one to print it.

@@ -15,7 +15,7 @@ THREADS = 16
 
 def app_for(role: str) -> Flask:
     settings = load_settings()
-    app = create_app(settings, worker=role in ("worker", "beat"))
+    app = create_app(settings, worker=role in ("worker", "beat", "forwarder"))
     set_up_logging(role, settings)
     witness_steps(app, settings.data_dir / "up.steps")
     traps.install()

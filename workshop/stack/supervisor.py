@@ -16,6 +16,7 @@ from workshop.stack.broker import Broker
 from workshop.stack.terminal import say
 
 ROLES = ("web", "worker", "beat")
+FORWARDER = "forwarder"  # runs too, if Debezium sends the outbox to Kafka
 READER = "reader"  # serves the lessons in the web server's place, while the shop cannot start
 
 
@@ -39,7 +40,8 @@ class Supervisor:
     def tend(self) -> None:
         """Acts on the switches, and starts whatever should be running and is not."""
         asked = flags.ASKED in self.flags
-        for role in ROLES:
+        on_kafka = "SAGASHOP_KAFKA_SERVERS" in self.environment
+        for role in (*ROLES, FORWARDER) if on_kafka else ROLES:
             if role == "worker" and flags.WORKER_DEAD in self.flags:
                 self._kill(role)
             else:
@@ -52,7 +54,7 @@ class Supervisor:
             self.flags.lower(flags.ASKED)
 
     def kill_all(self) -> None:
-        for role in (*ROLES, READER):
+        for role in (*ROLES, FORWARDER, READER):
             self._kill(role)
 
     def serve_only_lessons(self, stage: Stage) -> None:
