@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import click
 
-from benchmarks import aged, backlog, learner, overload, own_app, provider, report, rivals
+from benchmarks import aged, backlog, learner, overload, own_app, provider, relays, report, rivals
 from benchmarks.figures import TINY, Figures, Sizes
 from benchmarks.shop import Broken
 from workshop.servers import NotInstalled, Postgres
@@ -20,6 +20,7 @@ PARTS = {
     "aged": aged,
     "backlog": backlog,
     "provider": provider,
+    "relays": relays,
     "learner": learner,
     "own_app": own_app,
 }
@@ -57,7 +58,8 @@ def _measure(part: str, sizes: Sizes) -> Figures:
     click.echo(f"Measuring {part} ...", err=True)
     started = time.monotonic()
     try:
-        with Postgres(max_connections=500, max_wal_size="8GB") as postgres:
+        its_own = getattr(PARTS[part], "POSTGRES", {})
+        with Postgres(max_connections=500, max_wal_size="8GB", **its_own) as postgres:
             figures: Figures = PARTS[part].measure(postgres, sizes)
             machine = report.machine(postgres)
     except (NotInstalled, Broken) as error:

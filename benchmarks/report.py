@@ -74,6 +74,7 @@ def section(part: str, figures: Figures) -> str:
         "aged": _aged,
         "backlog": _backlog,
         "provider": _provider,
+        "relays": _relays,
         "own_app": _own_app,
     }
     blocks = [*tables[part](figures)] if part in tables else []
@@ -162,6 +163,19 @@ def _own_app(figures: Figures) -> Iterator[str]:
     yield _table(
         "Database | Schedules | Seconds | CPU seconds, without the server's",
         (row.format(name, **each) for name, each in figures["own_app_searches"].items()),
+    )
+
+
+def _relays(figures: Figures) -> Iterator[str]:
+    labels = {
+        "poller": "The poller, every 0.5 s",
+        "after_commit": "Publishing after the commit",
+        "debezium": "Debezium, Kafka and the forwarder",
+    }
+    row = "{} | {orders} | {p50_ms:,.0f} | {p95_ms:,.0f}"
+    yield _table(
+        "From commit to first step | Orders | p50, ms | p95, ms",
+        (row.format(labels[name], **each) for name, each in figures["relays"].items()),
     )
 
 

@@ -110,13 +110,16 @@ class Shop(ExitStack):
             for queue, options in workers.items():
                 running.enter_context(self.worker(queue, options))
             if workers is not COMPACT:
-                running.enter_context(self._celery(self.beat, "app.worker", "beat"))
+                running.enter_context(self._process(self.beat, "celery -A app.worker beat"))
             yield
 
     def worker(
         self, queue: str, options: str, app: str = "app.worker"
     ) -> AbstractContextManager[None]:
-        return self._celery(self.workers, app, f"worker --queues={queue} {options}")
+        return self._process(self.workers, f"celery -A {app} worker --queues={queue} {options}")
+
+    def forwarder(self) -> AbstractContextManager[None]:
+        return self._process(self.servers, "app.forwarder")
 
     def warm_up(self) -> Self:
         if self.contender in DEPLOYMENTS:
@@ -125,8 +128,8 @@ class Shop(ExitStack):
         return self
 
     @contextmanager
-    def _celery(self, group: list[psutil.Process], app: str, arguments: str) -> Iterator[None]:
-        command = [sys.executable, "-m", "celery", "-A", app, *arguments.split()]
+    def _process(self, group: list[psutil.Process], module_and_arguments: str) -> Iterator[None]:
+        command = [sys.executable, "-m", *module_and_arguments.split()]
         with (self.folder / "celery.log").open("ab") as log:
             output: dict[str, Any] = {"stdout": log, "stderr": subprocess.STDOUT}
             process = psutil.Popen(command, cwd=self.folder, env=self.environment, **output)

@@ -70,7 +70,7 @@ def test_a_workspace_that_was_copied_from_the_finished_shop_still_passes(tmp_pat
 def assert_passes(work, name):
     mine = Stage(find(name), "mine", work)
     saved = modules_in(work / mine.lesson.id)
-    files = [test for test in mine.lesson.folder.glob("test_*.py") if "kafka" not in test.name]
+    files = list(mine.lesson.folder.glob("test_*.py"))
 
     run = run_tests(mine, files)
 

@@ -36,6 +36,7 @@ def run_tests(
         *("--disable-plugin-autoload", "-p", "no:cacheprovider"),
         *("-p", "no:unraisableexception"),  # which collects garbage five times at exit
         *(f"--lesson={stage.lesson.id}", f"--stage={stage.name}"),
+        f"--ignore={stage.lesson.folder / 'further'}",  # these need more than the lesson does
         *(["--slow"] if slow else []),
         *(["--exitfirst"] if stop_at_red else []),
         *map(str, files or [stage.lesson.folder]),

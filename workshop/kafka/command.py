@@ -29,10 +29,7 @@ def kafka(port: int) -> None:
         signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     port = claims.available(port)
     try:
-        postgres = Postgres(wal_level="logical")
-        install.require_java()
-        install.require_client()
-        _fetch_the_jars()
+        postgres, broker = Postgres(wal_level="logical"), announced_kafka()
     except NotInstalled as why:
         raise CourseError(f"{why}.") from None
     with ExitStack() as running:
@@ -46,7 +43,7 @@ def kafka(port: int) -> None:
         say(f"  The orders database is at {values['ORDERS_DB_URL']}")
 
         say("Starting Kafka...")
-        broker = running.enter_context(Kafka())
+        running.enter_context(broker)
         os.environ.update(settings.as_variables({"KAFKA_SERVERS": broker.address}))
         say(f"  It is at {broker.address}, and logs to {broker.log}")
 
@@ -57,8 +54,12 @@ def kafka(port: int) -> None:
         click.get_current_context().invoke(up, port=port, data=postgres.folder / "shop")
 
 
-def _fetch_the_jars() -> None:
+def announced_kafka() -> Kafka:
+    """A broker that has yet to start. If its jars must be fetched, the user sees that happen."""
+    install.require_java()
+    install.require_client()
     if not install.JARS.is_dir():
         say(f"Fetching Kafka and Debezium, about 60 MB, into {install.JARS}...")
         with tqdm(bar_format="  {n} files so far, {elapsed}", leave=False, disable=None) as bar:
             install.require_jars(show=bar.update)
+    return Kafka()

@@ -1,9 +1,13 @@
 """Throw-away Kafka and Kafka Connect servers, which can be made to fail as the others can."""
 
+import json
 import os
 import socket
 import subprocess
 from collections.abc import Mapping
+from contextlib import closing, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -12,13 +16,13 @@ import psycopg
 from sqlalchemy import make_url
 
 from workshop.kafka import install
-from workshop.servers import HOST, Server, free_port
+from workshop.servers import HOST, PATIENCE_S, Server, free_port
 
 DEPLOY = Path(__file__).parents[2] / "deploy" / "kafka"
 if not DEPLOY.is_dir():  # the wheel has its own copy
     DEPLOY = Path(__file__).with_name("deploy")
 CONNECTOR = DEPLOY / "outbox-connector.json"
-SLOT = "sagashop_outbox"
+NAME, SLOT = "sagashop-outbox", "sagashop_outbox"
 
 # These servers are small and short-lived, so a quick start matters more than top speed.
 JVM = "-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"
@@ -101,6 +105,16 @@ class Debezium(JavaServer):
         """Connect's REST API."""
         return f"http://{HOST}:{self.port}"
 
+    def failure(self) -> str | None:
+        """Why the connector has given up, if it has. Connect itself goes on running."""
+        with suppress(OSError), closing(HTTPConnection(HOST, self.port, PATIENCE_S)) as api:
+            api.request("GET", f"/connectors/{NAME}/status")
+            if (reply := api.getresponse()).status == HTTPStatus.OK:
+                status = json.load(reply)
+                parts = status["connector"], *status["tasks"]
+                return next((part["trace"] for part in parts if "trace" in part), None)
+        return None
+
     def _prepare(self) -> None:
         here = {
             "bootstrap.servers": self.kafka.address,
@@ -124,9 +138,11 @@ class Debezium(JavaServer):
 
     def _answers(self) -> bool:
         """Connect itself answers long before its connector streams."""
+        if cause := self.failure():
+            raise RuntimeError(f"Debezium stopped:\n{cause}")
         streaming = """
             SELECT 1 FROM pg_replication_slots JOIN pg_stat_replication ON pid = active_pid
-            WHERE slot_name = %s AND state = 'streaming'
+            WHERE slot_name = %s AND database = current_database() AND state = 'streaming'
         """
         with psycopg.connect(self.orders_url) as connection:
             return bool(connection.execute(streaming, [SLOT]).fetchone())

@@ -79,6 +79,9 @@ class StreamingShop(RealShop):
 
         self.faults[self.attempts + number] = die
 
+    def crash_after_publish(self, number: int) -> None:
+        self.faults[self.attempts + number] = lambda: setattr(self, "dead", True)
+
     def refuse_publish(self, number: int) -> None:
         def refuse() -> None:
             self.tell("broker", "the broker is down for one publish", fault=True)

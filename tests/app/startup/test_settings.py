@@ -36,6 +36,7 @@ def load(monkeypatch):
         ("BROKER_URL", f"amqp://first;amqps://:{SECRET}@second"),  # TLS is set up once, for all
         ("BROKER_URL", f"amqps://first?ssl_cert_reqs=none;amqps://:{SECRET}@second"),
         ("BROKER_CA_FILE", "missing.pem"),
+        ("KAFKA_SERVERS", "localhost:9092"),  # Debezium cannot read SQLite
         ("SMTP_URL", f"smtp://shop:12#{SECRET}@mail"),
         ("STRIPE_KEY", f"pk_test_{SECRET}"),
         ("STRIPE_KEY", f"sk_test_{SECRET} and more"),
@@ -64,6 +65,19 @@ def test_a_wrong_setting_is_named_in_one_line_that_keeps_the_secret(load, name, 
         load(**{name: value})
     assert SECRET not in str(caught.value)
     assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("servers", ["a:9092,b:9092", " a:9092, b:9092,", "a:9092 b:9092"])
+def test_with_kafka_no_row_is_published_after_its_commit(load, servers):
+    settings = load(KAFKA_SERVERS=servers, ORDERS_DB_URL="postgres://db/orders")
+
+    assert (settings.kafka_servers, settings.publish_after_commit) == ("a:9092,b:9092", False)
+
+
+@pytest.mark.parametrize("servers", ["kafka", "kafka:99999", "kafka://kafka:9092", ","])
+def test_a_kafka_address_needs_a_host_and_a_port(load, servers):
+    with pytest.raises(BadSettings, match="KAFKA_SERVERS is wrong: write it as host:port"):
+        load(KAFKA_SERVERS=servers, ORDERS_DB_URL="postgres://db/orders")
 
 
 @pytest.mark.parametrize("password", ["plum;tree", ";plum;", "plum@tree;:!$&'()*+,="])

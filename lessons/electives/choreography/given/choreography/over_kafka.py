@@ -4,6 +4,7 @@ import logging
 import random
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import choreography.reactions  # noqa: F401  (importing it subscribes the services)
 from choreography.events import Event
@@ -60,7 +61,9 @@ class Topic:
 class Listener:
     """One service's consumer. If `hear_one` raises, close it: the next one reads that again."""
 
-    def __init__(self, service: Service, topic: Topic) -> None:
+    def __init__(
+        self, service: Service, topic: Topic, settings: dict[str, Any] | None = None
+    ) -> None:
         self.service, self.topic = service, topic
         self._consumer = Consumer(
             {
@@ -69,6 +72,7 @@ class Listener:
                 "auto.offset.reset": "earliest",  # or a new group skips what came before it
                 "enable.auto.commit": False,  # or an offset can be saved before its work is
                 "session.timeout.ms": 10_000,  # how soon a dead member's partitions move on
+                **(settings or {}),
             }
         )
         self._consumer.subscribe([topic.name])
