@@ -11,6 +11,7 @@ from random import Random
 import psutil
 import psycopg
 import pytest
+from celery import signature
 from celery.signals import before_task_publish
 from opentelemetry import trace
 from prometheus_client.parser import text_string_to_metric_families
@@ -124,7 +125,7 @@ def test_the_trace_of_an_order_goes_on_after_kafka(shop, kafka):
     trace_id, traces = "ab" * 16, []
     with orders.begin() as session:
         parent = f"00-{trace_id}-{'cd' * 8}-01"
-        session.add(OutboxRow(order_id="x", payload={"task": "orders.purge"}, traceparent=parent))
+        session.add(OutboxRow(order_id="x", payload=signature("orders.purge"), traceparent=parent))
     [record] = shop.wait_for(lambda: records_of(kafka, "x"), "the record")
 
     def note(**_):
