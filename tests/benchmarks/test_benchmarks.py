@@ -9,7 +9,10 @@ from benchmarks import report
 from benchmarks.figures import interleaved, percentile_ms, ratio
 from benchmarks.reads import scans
 from benchmarks.shop import COMPACT, ROOT, WORKERS
+from tests.real.conftest import installed
+from workshop.kafka.servers import Kafka
 from workshop.needs import missing, program
+from workshop.servers import Postgres, Redis
 
 BACKLOG = {
     "backlogs": [{"orders": 10, "per_s": 5.0, "worker_peak_mb": 150, "resent_messages": 0}],
@@ -78,6 +81,23 @@ def test_the_compact_worker_that_is_measured_is_the_one_in_the_docs():
     assert f"worker --queues={queues} {options}\n" in (ROOT / "docs/operations.md").read_text(
         "utf-8"
     )
+
+
+@pytest.mark.slow
+def test_each_relay_is_timed_in_one_run(page):
+    installed(Kafka), installed(Postgres), installed(Redis)
+    if not (find_spec("dbos") and find_spec("matplotlib")):
+        missing('the benchmarks need their extra: pip install -e ".[benchmarks]"')
+    command = [sys.executable, "-m", "benchmarks", "relays", "--tiny", "--json"]
+
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+
+    assert done.returncode == 0, done.stderr
+    figures = json.loads(done.stdout)
+    timed = {name: each["orders"] for name, each in figures["relays"].items() if each["p50_ms"] > 0}
+    assert timed == {"poller": 1, "after_commit": 1, "debezium": 1}
+    report.write("relays", figures)
+    assert "| Debezium, Kafka and the forwarder | 1 |" in page.read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

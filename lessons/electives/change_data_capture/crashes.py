@@ -32,7 +32,7 @@ Result = tuple[str, list[str], dict[str, list[str]]]  # the crash, its rows, wha
 def side_by_side(urls: Mapping[str, str], kafka: Kafka) -> Iterator[Result]:
     topics.create(kafka.address, TOPIC, partitions=1)
     with (
-        running_app(urls, publish_after_commit=False),
+        running_app(urls, publish_after_commit=False, log_level="error"),
         StreamingShop(urls) as reader,
         Debezium(kafka, urls["orders"]) as debezium,
     ):
