@@ -8,10 +8,9 @@ to close, and then puts them back. That wait is inside the server, so it outlive
 """
 
 import re
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from threading import Thread
 
@@ -86,7 +85,7 @@ DISAGREES = "SQL's now() in {}, which gives the real time and does not agree wit
 
 class Clock:
     def __init__(self, query: Query, watch: Watch) -> None:
-        self.query, self.watch, self.shown = query, watch, 0.0
+        self.query, self.watch, self.shown = query, watch, 0
         self._keeper: Thread | None = None
         query(f"SELECT pg_advisory_lock({LOCK}); {PUT_BACK}")
         definitions = [sql for (sql,) in query(DEFAULTS) + query(FUNCTIONS)]
@@ -98,9 +97,9 @@ class Clock:
             self._disagrees("a default or a function")
 
     def rewrite(self, sql: str) -> str:
-        if self.originals and (now := time.time()) != self.shown:
+        if self.originals and (now := _microseconds()) != self.shown:
             self.shown = now
-            self.query("SELECT setval('sagalab.clock', %s)", round(now * 1e6))
+            self.query("SELECT setval('sagalab.clock', %s)", now)
         if OTHER_WAYS.search(sql):
             self._disagrees("a statement")
         if not _reads_the_time(sql):
@@ -139,6 +138,11 @@ class Clock:
 
     def _disagrees(self, place: str) -> None:
         self.watch.cannot_see(DISAGREES.format(place), "sql-clock")
+
+
+def _microseconds() -> int:
+    """Rounded as the app's `datetime.now()` is, so that no row seems to come from the future."""
+    return (datetime.now(UTC) - datetime.fromtimestamp(0, UTC)) // timedelta(microseconds=1)
 
 
 @lru_cache(maxsize=4096)
