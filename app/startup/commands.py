@@ -2,6 +2,7 @@
 
 import click
 from flask import Blueprint
+from sqlalchemy import create_engine
 
 from app import migrate as schema
 from app.audit.command import audit
@@ -25,5 +26,9 @@ def revise(service: str, message: str) -> None:
     from alembic import command
 
     database = next(each for each in schema.DATABASES if each.name == service)
-    with database.engine.begin() as connection:
-        command.revision(schema.alembic_config(database, connection), message, autogenerate=True)
+    scratch = create_engine("sqlite://")  # so the draft depends on no real database's state
+    with scratch.begin() as connection:
+        config = schema.alembic_config(database, connection)
+        command.upgrade(config, "head")
+        command.revision(config, message, autogenerate=True)
+    scratch.dispose()
