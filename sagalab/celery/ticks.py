@@ -14,6 +14,7 @@ from celery.schedules import crontab, maybe_schedule, schedule
 from sagalab.runtime.watchdog import deadline
 
 LONGEST_GAP_S = 35 * 86_400  # a crontab that rests for longer is taken to have ended
+INTERVALS: Any = (int, float, timedelta)
 
 
 class Ticks(Protocol):
@@ -95,9 +96,7 @@ def of_beat(celery: Any, epoch: float, cannot_see: Callable[[str, str], object])
 
 
 def of_schedule(given: Any, celery: Any, epoch: float) -> Ticks | None:
-    if not isinstance(given, int | float | timedelta | schedule | crontab):
-        return None
-    when: Any = maybe_schedule(given, app=celery)
+    when: Any = maybe_schedule(given) if isinstance(given, INTERVALS) else given
     if isinstance(when, crontab):
         return Crontab(when, celery.timezone, epoch)
     return Interval(when.seconds) if isinstance(when, schedule) and when.seconds > 0 else None
