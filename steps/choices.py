@@ -18,7 +18,7 @@ _lenient = ContextVar("lenient", default=False)
 
 
 class Choice(Enum):
-    def _resolve_for_python_type(self, *_: object) -> Self:  # type: ignore[override]
+    def _resolve_for_python_type(self, *_: object) -> Self:
         """SQLAlchemy would give a column a plain Enum in place of this one."""
         return self
 

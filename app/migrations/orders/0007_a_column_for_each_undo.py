@@ -24,5 +24,5 @@ def upgrade() -> None:
         column = f"{flag}_undone_at"
         op.add_column("sagas", sa.Column(column, sa.DateTime(timezone=True), nullable=True))
         reported = listed.in_([text for text, flags in stored.items() if flag in flags])
-        when = {column: sa.column("compensating_at")}  # the list kept no times
+        when = {column: sa.column("compensating_at", sa.DateTime)}  # the list kept no times
         op.execute(sa.table("sagas", sa.column(column)).update().where(reported).values(when))
