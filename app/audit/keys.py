@@ -11,6 +11,7 @@ from app.audit.findings import Damage, Faults, Finding
 from steps.clock import now
 from steps.context import timing
 from steps.orders.models import IdempotencyKey, Order, orders
+from steps.orders.requests import STOREFRONT
 
 
 def repeated_keys(since: datetime | None) -> Iterator[Finding]:
@@ -35,7 +36,7 @@ def stored_key(case: Case, order: Order) -> Faults:
     key = case.one(IdempotencyKey)
     if not key and now() < kept_until:
         yield Damage.INCONSISTENT, "has lost its idempotency key"
-    if key and (key.email, key.key) != (order.email, order.key):
+    if key and (key.email not in (order.email, STOREFRONT) or key.key != order.key):
         yield Damage.INCONSISTENT, "has the idempotency key of another customer"
     if key and (key.reply or {}).get("id") != order.id:
         yield Damage.INCONSISTENT, "has an idempotency key whose reply is not about this order"

@@ -9,7 +9,7 @@ from app.web.inputs import form_fields, idempotency_key
 from app.web.problems import Problem
 from steps.money import dollars
 from steps.orders.models import Order
-from steps.orders.requests import BadOrder, OrderRequest, WrongTotal
+from steps.orders.requests import STOREFRONT, BadOrder, OrderRequest, WrongTotal
 
 ALREADY_ORDERED = "This cart was already ordered, so we did not order it again. This is its order."
 CART_CHANGED = "it was changed in another tab, so nothing was ordered. This is what it holds now"
@@ -20,7 +20,7 @@ class CartRequest(OrderRequest, frozen=True):
     @property
     def key_owner(self) -> str:
         """If the key belonged to the address, two tabs with two addresses would order twice."""
-        return "storefront"
+        return STOREFRONT
 
 
 def pay() -> Order:

@@ -19,6 +19,7 @@ from pydantic_core.core_schema import no_info_after_validator_function
 from steps.orders.models import OrderStatus
 from steps.outcomes import Reason
 
+STOREFRONT = "storefront"  # owns the idempotency keys of carts
 MAX_LINES = 100
 MAX_QUANTITY = 1000
 MIN_TOTAL_CENTS = 50

@@ -53,6 +53,7 @@ def test_a_cart_becomes_an_order_and_is_emptied(shop):
     front = visit(shop.client, "/")
     assert "It is empty" in front.text
     assert page.path in [link["href"] for link in front.links]
+    shop.assert_books_balance()
 
 
 def test_a_double_click_places_one_order(shop):
