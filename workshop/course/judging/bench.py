@@ -3,7 +3,7 @@
 import sys
 import traceback
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -41,6 +41,7 @@ class Bench:
         self._endings: dict[str, dict[Hashable, frozenset[str]]] = defaultdict(dict)
         self._effects: dict[Hashable, set[str]] = defaultdict(set)  # by scenario and task
         self._nearness: dict[Hashable, int] = defaultdict(int)  # by task and point, or None
+        self._lines: dict[Hashable, frozenset[Hashable]] = defaultdict(frozenset)  # the same
         self._reaching: set[str] = set()  # the scenarios that come to the lesson's files
         self._hit: set[str] = set()
         self._times: dict[Step, float] = {}
@@ -82,6 +83,10 @@ class Bench:
         point = None if option.point.kind == "deliver" else option.point
         return self._nearness[task_of(option), point]
 
+    def lines_to(self, option: Option) -> Hashable:
+        """Those of the lesson's files from which the code comes to this point."""
+        return self._lines[task_of(option), option.point]
+
     def reaches_the_lesson(self, scenario: Scenario[Shop]) -> bool:
         return scenario.name in self._reaching
 
@@ -112,7 +117,9 @@ class Bench:
         if self.shop.scheduler.is_down(point.resource):
             self._hit.add(point.resource)
         if self.files and self._nearness[task, point] < WITHIN:
-            self._nearness[task, point] = max(self._nearness[task, point], self._where_we_are())
+            near, line = self._where_we_are()
+            self._nearness[task, point] = max(self._nearness[task, point], near)
+            self._lines[task, point] |= {line} if near else set()
         if near := self._nearness[task, point]:
             self._nearness[task, None] = max(self._nearness[task, None], near)
             self._reaching.add(name)
@@ -121,19 +128,16 @@ class Bench:
         self._times.update((each.step, self.shop.now) for each in offered)
         return fault
 
-    def _where_we_are(self) -> int:
+    def _where_we_are(self) -> tuple[int, Hashable]:
+        """How near the lesson's files, and which of their lines has led here."""
         nearest = WITHIN
-        for file in _callers():
-            if file in self.files:
-                return nearest
+        for frame, line in traceback.walk_stack(sys._getframe()):
+            if (file := frame.f_code.co_filename) in self.files:
+                return nearest, (file, line)
             if file.startswith(SHOP) and file != PLUMBING:
                 nearest = UNDER
-        return ELSEWHERE
+        return ELSEWHERE, None
 
 
 def task_of(option: Option) -> str:
     return option.step.place.rsplit(".", 2)[0]
-
-
-def _callers() -> Iterator[str]:
-    return (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))

@@ -19,7 +19,6 @@ Trial = tuple[Scenario[Shop], Option | None]  # a scenario, and a fault to add t
 
 FAULTS = 280
 SHARES = {ELSEWHERE: 1, UNDER: 2, WITHIN: 3}  # of the faults, for each sort
-LONGEST = 900  # the faults that a history offers; one with more is too slow to play again
 AGES_S = (5 * 60, DAY_S)  # a fault is of another sort near a deadline, and once keys have expired
 DEATHS = (Fault.CRASH, Fault.KILL_WORKER)
 HARSH = ("redeliver", "wipe")  # no early lesson survives these, and they would hide all the rest
@@ -65,7 +64,7 @@ def _faults(bench: Bench, scenarios: list[Scenario[Shop]]) -> list[Candidate]:
     pool = [
         _candidate(bench, scenario, option)
         for scenario in scenarios
-        if _takes_faults(bench, scenario)
+        if not (events_of(scenario) and bench.outcome(scenario).harm)
         for option in bench.outcome(scenario).options
         if scenario.tries(option)
     ]
@@ -83,7 +82,7 @@ def _candidate(bench: Bench, scenario: Scenario[Shop], option: Option) -> Candid
         age = bisect(AGES_S, bench.outcome(scenario).times[option.step])
         made_for_it = isinstance(scenario, ShopScenario) and scenario.faults
         sort = sort, option.point, scenario.name if made_for_it else age
-    return Candidate(scenario, option, near, (sort, near))
+    return Candidate(scenario, option, near, (sort, near, bench.lines_to(option)))
 
 
 def _in_turns(
@@ -99,8 +98,3 @@ def _in_turns(
         return met[key] / share(candidate)
 
     return sorted(pool, key=round_of)
-
-
-def _takes_faults(bench: Bench, scenario: Scenario[Shop]) -> bool:
-    plain = bench.outcome(scenario)
-    return not events_of(scenario) or (not plain.harm and len(plain.options) <= LONGEST)
