@@ -45,6 +45,8 @@ def test_a_seed_decides_the_histories_and_each_event_exists(theme):
         "many-more-tries wipe",
         "broker-is-full many-more-tries",
         "late-row",
+        "freeze:take",
+        "freeze-after:card",
         "fail:confirm 90-seconds jobs-first",
         "slow-delivery",
         "staff-capture-part",

@@ -51,6 +51,8 @@ FAULTS: dict[str, Callable[[Player, Effect], object]] = {
     "store-500": lambda player, effect: player.shop.at_call(Fault.STORE_ERROR, effect),
     "always-fail": lambda player, effect: player.shop.fail(effect, times=ALWAYS),
     "always-crash": lambda player, effect: player.shop.crash(before=effect, times=ALWAYS),
+    "freeze": Player.freeze,
+    "freeze-after": Player.freeze_after,
     "cut-off": Player.cut_off,
     "black-out": Player.black_out,
     "overtake": lambda player, effect: player.during(effect, _overtake),

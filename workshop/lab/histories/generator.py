@@ -51,6 +51,11 @@ def busy_jobs(pick: Pick) -> str:
     return f"{news} down:orders-workers buy:ann:a:mug:good 90-seconds up jobs-first"
 
 
+def frozen_workers(pick: Pick) -> str:
+    """A step has written its rows and not committed them, when its order's deadline passes."""
+    return f"{pick('freeze:take', 'freeze-after:card', 'freeze:confirm')} {PAID}"
+
+
 def late_copies(pick: Pick) -> str:
     """Every message comes again when the provider has forgotten its keys."""
     refused = pick("basket:no-capture wait", "too-many:good wait delivery")
@@ -173,6 +178,7 @@ THEMES: dict[Theme, int] = {
     long_outages: 9,
     endless_resends: 2,
     busy_jobs: 2,
+    frozen_workers: 3,
     late_copies: 2,
     backlogs: 3,
     keys: 2,

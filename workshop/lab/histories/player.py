@@ -234,6 +234,14 @@ class Player:
         self.shop.lose_reply(effect)
         self.shop.race(after=effect, meanwhile=partial(self.take_down, "provider"))
 
+    def freeze(self, effect: Effect) -> None:
+        """The process stalls just before its effect, with its locks, past every deadline."""
+        self.during(effect, lambda _: self.shop.scheduler.skip(self.shop.under_test.span_s))
+
+    def freeze_after(self, effect: Effect) -> None:
+        """The same, at the commit that would record the effect."""
+        self.shop.race(after=effect, meanwhile=partial(self.freeze, effects.COMMIT))
+
     def during(self, effect: Effect, action: Callable[[Player], object]) -> None:
         """The process stalls just before its effect, while other things happen."""
 
