@@ -220,7 +220,7 @@ def test_a_record_that_is_no_message_is_parked_and_holds_up_no_order(shop, kafka
     shop.wait_for(lambda: len(shop.dead_letters()) == len(values), "the dead letters")
     token = {"Authorization": f"Bearer {shop.settings['ops_token']}"}
     assert "kafka_record" in shop.http("GET", "/ops/dead-letters", headers=token).text
-    shop.sql("orders", "UPDATE dead_letters SET closed_at = now()")
+    shop.sql("orders", "UPDATE orders_dead_letters SET closed_at = now()")
 
 
 def slot_figures(shop):
