@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 Verdict = Literal["safe", "unsafe", "unknown"]
 QUESTIONS = ("repeat", "interrupt", "overlap", "early")
+MOST_TOLD = 3  # differences of one finding
 
 
 @dataclass
@@ -26,7 +27,9 @@ class Finding:
 
     @property
     def difference(self) -> str:
-        return "; ".join(self.differences.values())
+        texts = list(self.differences.values())
+        more = [f"and {len(texts) - MOST_TOLD} more"] * (len(texts) > MOST_TOLD)
+        return "; ".join(texts[:MOST_TOLD] + more)
 
     @property
     def subjects(self) -> list[str]:

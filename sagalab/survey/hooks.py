@@ -1,7 +1,6 @@
 """The survey's place in a pytest session. It is registered only when the flag is given."""
 
 import pickle
-import time
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,6 +16,7 @@ from sagalab.survey.telling import baseline, files, text
 from sagalab.survey.telling.verdicts import Row, Verdicts
 from sagalab.survey.trying import flushes, rerun
 from sagalab.survey.trying.inquiry import Inquiry
+from sagalab.survey.watching import source
 from sagalab.survey.watching.listening import Listeners
 from sagalab.survey.watching.run import Run, running
 
@@ -45,6 +45,7 @@ class Survey:
     # While the suite runs
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        source.collected |= {str(each.path) for each in items if isinstance(each, pytest.Function)}
         if self.replay:
             items[:] = [each for each in items if digest(each.nodeid) == self.replay.digest]
 
@@ -58,14 +59,14 @@ class Survey:
             if self.inquiry.items and flushes.has_rows_to_lose():
                 self.inquiry.try_what_has_passed()
                 rerun.forget_fixtures(item.session, item)
-        run, started, self._outcomes = Run(item.nodeid), time.process_time(), {}
+        run, self._outcomes = Run(item.nodeid), {}
         running.append(run)
         current_watch.append(run.watch)
         yield
         current_watch.pop()
         running.pop()
         if self._outcomes.get("call") and all(self._outcomes.values()):
-            self.inquiry.keep(item, run, time.process_time() - started)
+            self.inquiry.keep(item, run)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._outcomes[report.when] = report.passed

@@ -1,6 +1,9 @@
 """The questions `repeat`, `interrupt` and `overlap`, put to one delivery in one test."""
 
+import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from sagalab.survey.answers import Answer, Finding, Verdict
@@ -12,6 +15,7 @@ from sagalab.survey.watching.copy import Copy
 from sagalab.survey.watching.run import Visit
 
 ASKED = ("repeat", "interrupt", "overlap")
+ENOUGH_POINTS = 8  # for a task that is already known to be unsafe
 ROLLED_BACK = {
     "django": "its test runs in one transaction, which cannot show a race. Mark the test "
     "`@pytest.mark.django_db(transaction=True)`, or make its class a `TransactionTestCase`",
@@ -28,9 +32,18 @@ Play = Callable[[Visit, Schedule], Trial]
 Describe = Callable[[Visit, Trial, list[Difference]], Finding]
 
 
+@dataclass
+class Spent:
+    """What the cases of one task have tried. Each point costs a run of a whole test."""
+
+    trials: Counter[str] = field(default_factory=Counter)  # by question
+    unsafe: set[str] = field(default_factory=set)
+
+
 class Case:
-    def __init__(self, visit: Visit, play: Play, describe: Describe) -> None:
-        self.visit, self.play, self.describe = visit, play, describe
+    def __init__(self, visit: Visit, play: Play, describe: Describe, spent: Spent) -> None:
+        self.visit, self.play, self.describe, self.spent = visit, play, describe, spent
+        self.started = time.perf_counter()
         self.sound = play(visit, Schedule("repeat"))
         self.trials = [self.sound]
         self.reach: frozenset[Hashable] = visit.reach
@@ -51,22 +64,32 @@ class Case:
     @cached_property
     def noise(self) -> Noise | str:
         """It costs a run, so it is learned only when there is a difference to explain."""
-        again, noise = self.play(self.visit, Schedule("repeat")), Noise()
+        again, noise = self.play(self.visit, Schedule("repeat")), Noise(self._age())
         if again.problem or not (again.once and self.sound.once) or again.copies[0].failed:
             return again.problem or "its test does not do the same when it is run again"
         noise.learn(self.sound.once, again.once)
         return noise
+
+    @property
+    def lines_run(self) -> set[int]:
+        reached = (each for trial in self.trials for copy in trial.copies for each in copy.reach)
+        return {each for each in reached if isinstance(each, int)}
 
     def answers(self) -> Iterator[Answer]:
         if self.obstacle:
             yield from (self._answer(each, "unknown", self.obstacle) for each in ASKED)
             return
         first = self.sound.copies[0]
-        self.reach |= first.reach
+        self.reach |= first.covers
         repeat = list(self.judge(self.sound))
         yield from repeat
         # A crash or a stall just before the acknowledgement is a repeat, so its answer holds too.
-        is_settled = any(each.verdict == "unsafe" and not each.resent for each in repeat)
+        if _is_unsafe(repeat):
+            self.spent.unsafe |= {"interrupt"} if first.borrowed else {"interrupt", "overlap"}
+        is_settled = _is_unsafe(repeat) or first.blind
+        if first.blind:  # what a double stands for cannot be crashed or stalled
+            repeat.append(self._answer("repeat", "unknown", first.blind))
+            repeat = [each for each in repeat if each.verdict != "safe"]
         yield from (each._replace(question="interrupt") for each in repeat)
         if not is_settled:
             yield from self._each("interrupt", _crash_points(first))
@@ -79,10 +102,15 @@ class Case:
 
     def _each(self, question: str, points: list[int]) -> Iterator[Answer]:
         for point in points:
+            if self.spent.trials[question] >= ENOUGH_POINTS and question in self.spent.unsafe:
+                return
             self.trials.append(trial := self.play(self.visit, Schedule(question, point)))
+            self.spent.trials[question] += 1
             answers = list(self.judge(trial))
             yield from answers
-            if trial.problem or any(a.verdict == "unsafe" and not a.resent for a in answers):
+            if _is_unsafe(answers):
+                self.spent.unsafe.add(question)
+            if trial.problem or _is_unsafe(answers):
                 return
 
     def judge(self, trial: Trial) -> Iterator[Answer]:
@@ -90,11 +118,12 @@ class Case:
         if trial.problem or not (once and trial.end):
             yield self._doubt(question, trial.problem)
             return
-        found = differences.between(once, trial.end, Noise(), trial is self.sound)
+        found = differences.between(once, trial.end, Noise(self._age()), trial is self.sound)
         if found and isinstance(self.noise, str):
             yield self._doubt(question, self.noise)
             return
         if found and isinstance(self.noise, Noise):
+            self.noise.age_s = self._age()
             found = differences.between(once, trial.end, self.noise, trial is self.sound)
         found = [each._replace(unclear=each.unclear or _excuse(trial, each)) for each in found]
         clear = [each for each in found if not (each.unclear or each.resent)]
@@ -103,10 +132,15 @@ class Case:
             answer = self._answer(question, "unsafe", finding.difference)
             yield answer._replace(finding=finding, resent=group[0].resent)
         doubts = [f"{each.text}, but {each.unclear}" for each in found if each.unclear]
-        if doubt := next(iter([*doubts, *trial.scene.doubts]), ""):
+        if doubts and trial.copies[0].blind:
+            yield self._answer(question, "unknown", doubts[0])
+        elif doubt := next(iter([*doubts, *trial.scene.doubts]), ""):
             yield self._doubt(question, doubt)
         elif not clear:
             yield self._answer(question, "safe", SAFE[question])
+
+    def _age(self) -> float:
+        return time.perf_counter() - self.started
 
     def _answer(self, question: str, verdict: Verdict, reason: str) -> Answer:
         return Answer(self.visit.task, question, verdict, reason, self.reach)
@@ -114,6 +148,10 @@ class Case:
     def _doubt(self, question: str, reason: str) -> Answer:
         """No other test can settle it."""
         return self._answer(question, "unknown", reason)._replace(covers=frozenset([reason]))
+
+
+def _is_unsafe(answers: list[Answer]) -> bool:
+    return any(each.verdict == "unsafe" and not each.resent for each in answers)
 
 
 def _effects(reach: frozenset[Hashable]) -> bool:
@@ -131,9 +169,13 @@ def _excuse(trial: Trial, difference: Difference) -> str:
 
 
 def _crash_points(copy: Copy) -> list[int]:
-    """Between each two effects. A loop's later rounds add nothing, and nor does the end."""
+    """Between each two effects. A loop's later rounds add nothing, and nor does the end.
+
+    The latest comes first, since it leaves the most to be done twice.
+    """
     pairs = list(zip(copy.effects, copy.effects[1:], strict=False))
-    return [pairs.index(pair) + 1 for pair in dict.fromkeys(pairs)]
+    points = [pairs.index(pair) + 1 for pair in dict.fromkeys(pairs)]
+    return points[-1:] + points[:-1]
 
 
 def _stall_points(copy: Copy) -> list[int]:

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any, NamedTuple
 
 from sagalab.runtime.words import shortened
 from sagalab.survey.trying.end_state import EndState
-from sagalab.survey.trying.noise import IS_ID, Noise
-from sagalab.survey.watching import tasks
+from sagalab.survey.trying.noise import IS_ID, IS_TIME, Noise
+from sagalab.survey.watching import files, tasks
 from sagalab.survey.watching.acts import Act, Role
 from sagalab.survey.watching.rows import Row, Table
+
+VARIES = "it varies without a fault"
+NEXT_BATCH = "the second run only went on to other rows, as a job that works in batches does"
 
 
 class Difference(NamedTuple):
@@ -36,16 +40,16 @@ def _acts(once: EndState, end: EndState, noise: Noise) -> Iterator[Difference]:
         is_message, lost = act.role is Role.SENDS, faulty[subject] < sound[subject]
         name = f"messages to {tasks.short(subject)}" if is_message else subject
         text = f"{name}: {sound[subject]}, then {faulty[subject]}"
-        unclear = "it varies without a fault" if subject in noise.subjects else ""
-        unclear = unclear or ("" if lost else _why_unclear(act, end))
+        unclear = VARIES if subject in noise.subjects else ""
+        unclear = unclear or _why_unclear(act, end, lost)
         resent = subject if is_message and not lost else ""
         yield Difference(name, text, act.place, lost, True, unclear, resent)
 
 
-def _why_unclear(act: Act, end: EndState) -> str:
+def _why_unclear(act: Act, end: EndState, lost: bool) -> str:
     if act.role is Role.UNCLEAR:
         return "the lab cannot tell whether that call changes anything"
-    looks = (each for each in end.acts if each.role is Role.READS)
+    looks = (each for each in end.acts if each.role is Role.READS and not lost)
     if look := next((each for each in looks if act.noun and each.noun == act.noun), None):
         asked = look.subject.removeprefix("calls to ")
         return f"it first asks {asked}, and a mock gives the same answer each time"
@@ -60,11 +64,30 @@ def _rows(once: EndState, end: EndState, noise: Noise, same_run: bool) -> Iterat
             noise.changes(name, each.tables.get(name, untouched), any_ids, same_run)
             for each in (once, end)
         )
-        if sound != faulty:
+        if sound == faulty:
+            continue
+        if name == files.NAME:
+            yield Difference(name, "the files differ", "", unclear="the lab cannot judge a file")
+        elif name in noise.tables:
+            yield _of_table(name, table, sound, faulty)._replace(unclear=VARIES)
+        elif same_run and _only_times_are_filled_in(table, sound, faulty):
+            yield _of_table(name, table, sound, faulty)._replace(unclear=NEXT_BATCH)
+        else:
             yield _of_table(name, table, sound, faulty)
 
 
 Changes = tuple[Counter[Row], Counter[Row]]
+
+
+def _only_times_are_filled_in(table: Table, sound: Changes, faulty: Changes) -> bool:
+    """The second run has stamped rows that the first had left alone, and changed nothing else."""
+
+    def without_times(rows: Counter[Row]) -> Counter[Row]:
+        kept = [not IS_TIME.search(column) for column in table.columns]
+        return Counter(tuple(compress(row, kept)) for row in rows.elements())
+
+    is_further = sound[0] < faulty[0] and sound[1] < faulty[1]
+    return is_further and without_times(faulty[0] - sound[0]) == without_times(faulty[1] - sound[1])
 
 
 def _of_table(name: str, table: Table, sound: Changes, faulty: Changes) -> Difference:

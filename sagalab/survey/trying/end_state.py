@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+from sagalab.survey.watching import files
 from sagalab.survey.watching.acts import Act, Role
 from sagalab.survey.watching.copy import Scene
 from sagalab.survey.watching.rows import Table
@@ -14,7 +15,8 @@ class EndState(NamedTuple):
 
     @classmethod
     def of(cls, scene: Scene) -> "EndState":
-        return cls(scene.rows.now(), tuple(scene.acts))
+        written = {files.NAME: files.table(scene.files)} if scene.files else {}
+        return cls(scene.rows.now() | written, tuple(scene.acts))
 
     def counts(self) -> Counter[str]:
         """A call that is repeated with the same idempotency key is one call."""

@@ -28,7 +28,7 @@ def of_trial(file_of: FileOf, visit: Visit, trial: Trial, found: list[Difference
         test=visit.test,
         replay=replay.command(file_of(visit.test)),
         story=history.story(),
-        diagram=history.svg(f"{visit.task}: {question}", "; ".join(texts.values())),
+        diagram=history.svg(f"{visit.task}: {question}", found[0].text),
         pattern=_pattern(trial, lost, found[0]),
     )
 

@@ -11,21 +11,22 @@ from sagalab.runtime.watch import current_watch
 from sagalab.survey.answers import Answer, Results
 from sagalab.survey.replay import Replay
 from sagalab.survey.trying import findings, rerun, settings
-from sagalab.survey.trying.case import ASKED, Case
+from sagalab.survey.trying.case import ASKED, Case, Spent
 from sagalab.survey.trying.trial import NOT_REACHED, Schedule, Trial
-from sagalab.survey.watching import tasks
+from sagalab.survey.watching import source, tasks
 from sagalab.survey.watching.listening import Listeners
 from sagalab.survey.watching.run import Run, Sending, Visit
 
 MOST_SETBACKS = 3  # for one task: tests that turn out to show nothing
 TESTS_FOR_A_HOOK = 2
+MOST_GUESSES = 8  # for one task: tests that are tried in the hope that they run another line
 
 
 class Inquiry:
     def __init__(self, listeners: Listeners, progress: Callable[[str], None]) -> None:
         self.listeners, self.progress = listeners, progress
         self.items: dict[str, Any] = {}
-        self.seconds: dict[str, float] = {}
+        self.spent: dict[str, Spent] = defaultdict(Spent)
         self.visits: dict[str, list[Visit]] = defaultdict(list)
         self.sendings: dict[str, list[Sending]] = defaultdict(list)
         self.held_back: dict[Hashable, list[str]] = defaultdict(list)
@@ -33,9 +34,9 @@ class Inquiry:
         self.results = Results()
         self.describe = partial(findings.of_trial, self._file_of)
 
-    def keep(self, item: Any, run: Run, seconds: float) -> None:
+    def keep(self, item: Any, run: Run) -> None:
         """A test has passed."""
-        self.items[run.test], self.seconds[run.test] = item, seconds
+        self.items[run.test] = item
         for visit in run.visits:
             self.visits[visit.task].append(visit)
             if visit.retried:
@@ -68,7 +69,7 @@ class Inquiry:
             self.results.answers += map(self._early, self.sendings[replay.task])
         for visit in self.visits[replay.task]:
             if (visit.number, visit.forced) == (replay.number, replay.forced):
-                case, schedule = Case(visit, self._play, self.describe), Schedule(*replay[1:3])
+                case, schedule = self._case(visit), Schedule(*replay[1:3])
                 is_repeat = replay.question == "repeat"
                 trial = case.sound if is_repeat else self._play(visit, schedule)
                 self.results.answers += case.judge(trial)
@@ -77,8 +78,10 @@ class Inquiry:
 
     def _follow_what_was_held_back(self) -> None:
         """A hook that a test never fires, or a message that it never runs, may lead to a task."""
-        quickest = (sorted(each, key=self.seconds.__getitem__) for each in self.held_back.values())
-        chosen = {test for tests in quickest for test in tests[:TESTS_FOR_A_HOOK]}
+        chosen: set[str] = set()
+        for tests in sorted(self.held_back.values(), key=len):  # one test may serve many hooks
+            wanted = max(0, TESTS_FOR_A_HOOK - len(chosen.intersection(tests)))
+            chosen.update([each for each in tests if each not in chosen][:wanted])
         for number, test in enumerate((each for each in list(self.items) if each in chosen), 1):
             self.progress(f"following on_commit hooks and messages, test {number} of {len(chosen)}")
             self._force(test)
@@ -86,7 +89,7 @@ class Inquiry:
     def _force(self, test: str) -> None:
         run = Run(test, forced=True)
         self._rerun(run)
-        self.keep(self.items[test], run, self.seconds[test])
+        self.keep(self.items[test], run)
 
     def _ask(self, name: str, progress: str) -> None:
         visits, results = self.visits[name], self.results
@@ -99,27 +102,45 @@ class Inquiry:
             if visit.failed:
                 lines.update(each for each in visit.reach if isinstance(each, int))
         covered: set[Hashable] | None = None
-        setbacks = 0
+        setbacks, spare = 0, list(waiting)
         while waiting and setbacks < MOST_SETBACKS:
-            self.progress(progress)
+            self.progress(f"{progress}; {results.reruns} reruns so far")
             waiting.remove(visit := min(waiting, key=partial(self._cost, covered or set())))
-            case = Case(visit, self._play, self.describe)
+            case = self._case(visit)
             results.answers += case.answers()
             setbacks += bool(case.obstacle)
             if not case.obstacle:
                 covered = (covered or set()) | case.reach
                 waiting = [each for each in waiting if not each.reach <= covered]
-                reached = (each for t in case.trials for copy in t.copies for each in copy.reach)
-                lines.update(each for each in reached if isinstance(each, int))
+                lines |= case.lines_run
+            spare.remove(visit)
         for visit in waiting:
             reason = "some of its tests could not be run again"
             results.answers += [Answer(name, q, "unknown", reason, visit.reach) for q in ASKED]
+        self._try_for_other_lines(name, spare)
+
+    def _try_for_other_lines(self, name: str, spare: list[Visit]) -> None:
+        """Under a coverage tool, the suite's own run has not shown which test runs which line."""
+        body, lines = tasks.body(tasks.met[name]), self.results.lines_run[name]
+        for visit in [each for each in spare if not each.traced][:MOST_GUESSES]:
+            if body and source.working_lines(body) - lines:
+                case = self._case(visit)
+                if not case.obstacle and case.lines_run - lines:
+                    self.results.answers += case.answers()
+                    lines |= case.lines_run
 
     def _cost(self, covered: set[Hashable], visit: Visit) -> tuple[object, ...]:
-        """First the tests that really commit, since only they can answer `overlap`."""
+        """First the tests that really commit, since only they can answer `overlap`.
+
+        A test's speed does not count, or a baseline would hold on one machine and not on another.
+        """
         new = len(visit.reach - covered)
         is_idle = not any(isinstance(each, str) for each in visit.reach)
-        return is_idle, visit.retried, bool(visit.borrowed), -new, self.seconds[visit.test]
+        drawbacks = is_idle, bool(visit.blind), visit.retried, bool(visit.borrowed)
+        return *drawbacks, -new
+
+    def _case(self, visit: Visit) -> Case:
+        return Case(visit, self._play, self.describe, self.spent[visit.task])
 
     def _play(self, visit: Visit, schedule: Schedule) -> Trial:
         run = Run(visit.test, visit.forced, (visit.task, visit.number))

@@ -19,7 +19,9 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Noise:
-    def __init__(self) -> None:
+    def __init__(self, age_s: float = 0) -> None:
+        self.age_s = age_s  # of the sound run, whose times are that much older
+        self.tables: set[str] = set()  # in which two sound runs change different numbers of rows
         self.columns: set[tuple[str, str]] = set()  # by table
         self.subjects: set[str] = set()  # calls whose number is not the same in two sound runs
         self._times: list[float] = []
@@ -29,6 +31,9 @@ class Noise:
         for name in one.tables.keys() & other.tables.keys():
             columns = one.tables[name].columns
             changes = [self.changes(name, each.tables[name]) for each in (one, other)]
+            sizes = [[each.total() for each in change] for change in changes]
+            if sizes[0][1] - sizes[0][0] != sizes[1][1] - sizes[1][0]:
+                self.tables.add(name)
             for index, column in enumerate(columns):
                 cells = [Counter(row[index] for row in added.elements()) for _, added in changes]
                 gone = [Counter(row[index] for row in lost.elements()) for lost, _ in changes]
@@ -73,7 +78,8 @@ class Noise:
     def _moment(self, moment: datetime) -> str:
         """Times that are close are one time. A deadline that has moved by a day is another."""
         at = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-        near = next((each for each in self._times if abs(each - at) <= SAME_TIME_S), None)
+        close = SAME_TIME_S + self.age_s
+        near = next((each for each in self._times if abs(each - at) <= close), None)
         if near is None:
             self._times.append(near := at)
         return f"{EPOCH + timedelta(seconds=near):%Y-%m-%d %H:%M}"

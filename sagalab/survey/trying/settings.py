@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sagalab.celery.settings import visibility_timeout
+from sagalab.celery.settings import why_it_can_run_again
 from sagalab.runtime import frames
 from sagalab.survey.answers import TaskFacts
 from sagalab.survey.watching import source, tasks
@@ -10,16 +10,17 @@ from sagalab.survey.watching import source, tasks
 
 def facts_of(task: Any, countdown: float, retried: bool) -> TaskFacts:
     """`countdown` is the longest with which the app has sent it."""
-    body, timeout = tasks.body(task), visibility_timeout(task.app)
-    late = ["acks_late"] * bool(task.acks_late)
-    slow = [f"a countdown of {countdown:.0f} s"] * (countdown > timeout)
-    retries = any([retried, getattr(task, "autoretry_for", ()), body and "retry" in body.co_names])
-    again = ["its retries"] * bool(retries and task.max_retries != 0)
-    again += ["retry_on_worker_lost"] * bool(getattr(task, "retry_on_worker_lost", False))
+    body, again = tasks.body(task), why_it_can_run_again(task)
+    slow = [each for each in why_it_can_run_again(task, countdown) if each not in again]
+    if "autoretry_for" not in again and (retried or (body and "retry" in body.co_names)):
+        again.append("its retries")
+    if task.max_retries == 0:
+        again = [each for each in again if each not in ("autoretry_for", "its retries")]
     allowed_by = {
-        "repeat": late + again + slow,
-        "interrupt": late + again,
-        "overlap": late + slow,  # a worker that has lost its connection goes on running the task
+        "repeat": again + slow,
+        "interrupt": again,
+        # A worker that has lost its connection goes on running the task.
+        "overlap": ["acks_late"] * bool(task.acks_late) + slow,
         "early": ["any setting"],
     }
     if not body:

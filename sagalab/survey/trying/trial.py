@@ -1,6 +1,7 @@
 """One delivery of a task under one fault, in the middle of a test that is being run again."""
 
 import random
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -12,10 +13,11 @@ from sagalab.runtime.watch import Actor, LabError, Watch, current_actor, replace
 from sagalab.services import unseen
 from sagalab.survey.trying import overlap
 from sagalab.survey.trying.end_state import EndState
-from sagalab.survey.watching import fakes, tasks
+from sagalab.survey.watching import tasks
 from sagalab.survey.watching.copy import Copy, Scene, Step, as_current, current_copy
 from sagalab.survey.watching.deliveries import perform
 from sagalab.survey.watching.listening import Listeners
+from sagalab.survey.watching.memory import Memory
 from sagalab.survey.watching.run import Delivery
 
 LONGEST_WAIT = 300  # calls of `time.sleep`
@@ -49,7 +51,9 @@ class Trial:
         try:
             with self.scene.stack as stack:
                 unseen.intercept(self.watch, stack)
-                replace(stack, time, "sleep", self._sleep)
+                for module in (sys.modules.get(type(delivery.task).__module__), time):
+                    if getattr(module, "sleep", None) is time.sleep:  # `from time import sleep`
+                        replace(stack, module, "sleep", self._sleep)
                 for prepare in self.listeners.before_trial:
                     prepare(self.scene)
                 getattr(self, f"_{self.schedule.question}")()
@@ -59,14 +63,15 @@ class Trial:
         return self._answer
 
     def _repeat(self) -> None:
-        held = self._globals()
+        memory = Memory(self.delivery.task)
+        before = memory.now()
         self.deliver(self.copy())
-        self.once = EndState.of(self.scene)
-        if self._globals() != held:
-            self.scene.doubts["it changes a global variable, which the lab does not compare"] = None
+        self.once, between = EndState.of(self.scene), memory.now()
         self.scene.tell("broker", f"{self.copies[0].name} is delivered again", "fault")
         self.deliver(self.copy())
         self.end = EndState.of(self.scene)
+        if between[0] != before[0] or memory.now() != between:
+            self.scene.doubts["it changes a global variable, which the lab does not compare"] = None
 
     def _interrupt(self) -> None:
         def crash(copy: Copy, step: Step) -> None:
@@ -91,9 +96,10 @@ class Trial:
         with overlap.Workers(self.scene, self.watch) as workers:
             workers.run_all(lambda: self.deliver(self.copy(stall)))
             self.end = EndState.of(self.scene)
-        rival = self.copies[-1]
-        had_no_unique_key = f"INSERT {rival.waited_to_insert}" in rival.reach
-        if self.struck and self.struck.kind == "write" and had_no_unique_key:
+        first, rival = self.copies[0], self.copies[-1]
+        had_no_unique_key = rival.waited_at.startswith("INSERT") and rival.waited_at in rival.reach
+        had_locked_no_row = rival.waited_at and first.idle == list(range(self.schedule.point))
+        if self.struck and self.struck.kind == "write" and (had_no_unique_key or had_locked_no_row):
             rival.doubt(ONE_LOCK)
 
     def copy(self, fault: Callable[[Copy, Step], None] | None = None) -> Copy:
@@ -126,13 +132,6 @@ class Trial:
         finally:
             current_actor.reset(token)
 
-    def _globals(self) -> Any:
-        """The lists, dicts and sets that the task's own function names."""
-        task = self.delivery.task
-        code, held = tasks.body(task), getattr(tasks.function(task), "__globals__", {})
-        values = [held.get(name) for name in code.co_names] if code else []
-        return fakes.fingerprint([each for each in values if type(each) in (list, dict, set)])
-
     def _sleep(self, seconds: float, real: Callable[[float], None] = time.sleep) -> None:
         """A copy that polls for a lock lets its holder go on."""
         if not (copy := current_copy()):
@@ -148,7 +147,7 @@ class Trial:
     def _take_stock(self) -> None:
         scene, watch = self.scene, self.watch
         for what, place in watch.unseen.items():
-            if not watch.names[what].startswith("mock:"):
+            if watch.names[what].partition(":")[0] not in ("mock", "file"):  # those it has seen
                 scene.doubts[f"the lab cannot see {what}" + f" (at {place})" * bool(place)] = None
         for table, error in scene.rows.unreadable.items():
             scene.doubts[f"the lab cannot read {table}: {error}"] = None

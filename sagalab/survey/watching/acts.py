@@ -33,7 +33,7 @@ VERBS = {
         format build compute calculate now utcnow today time sleep uuid uuid4 random json status
         raise open close connect login quit starttls ehlo debug info warning warn error exception
         critical log capture_exception capture_message print client resource session begin
-        token authenticate ping""",
+        token authenticate ping prepare url path name""",
     Role.LOCKS: "acquire release lock unlock setnx expire commit rollback flush",
     Role.SETTLES: """put set delete remove update upsert patch save store upload write index clear
         invalidate purge cancel disable enable activate deactivate revoke mark ensure destroy""",
@@ -51,6 +51,8 @@ GUARDS = re.compile(
     r"(?i)(^|[._])(objects|session|query|exists|already|is|has|seen|claim|acquire|lock)([._]|$)"
     r"|(cache|redis)\w*\.(get|add|set|setnx)$"
 )
+HTTP_SESSIONS = ("get", "post", "put", "patch", "request", "prepare_request", "send", "mount")
+SWITCHES = re.compile(r"(?i)enabled|active|flag|feature|perm|valid|configured|allowed|available")
 KEY = re.compile(r"(?i)idempoten|dedup|paypal-request-id|client_?(request_?)?token|(^|_)key$")
 NOT_A_KEY = re.compile(r"(?i)api|secret|private|public|access|routing|template|partition")
 KEY_IN_TEXT = re.compile(r"(?i)(?:idempoten|dedup)\w*\\?[\"']?\s*[:=]\s*\\?[\"']?([^\"'&,}\\]+)")
@@ -88,8 +90,9 @@ def of_function(name: str, arguments: Mapping[str, Any]) -> Act:
 
 def may_be_a_guard(name: str) -> bool:
     """A mock of a guard, a lock or the database forgets the first copy, and lets the second in."""
-    is_request = name.rpartition(".")[2] in ("get", "post", "put", "request") and "session" in name
-    return bool(GUARDS.search(name)) and not (is_request or BOOKKEEPING.search(name))
+    is_request = name.rpartition(".")[2] in HTTP_SESSIONS and "session" in name
+    is_other = is_request or BOOKKEEPING.search(name) or SWITCHES.search(name)
+    return bool(GUARDS.search(name)) and not is_other
 
 
 def key_in(value: Any, depth: int = 3) -> str | None:

@@ -4,15 +4,16 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from sagalab.runtime.execution import Died
 from sagalab.runtime.strands import Strands
-from sagalab.runtime.watch import exposed
+from sagalab.runtime.watch import current_watch, exposed
 from sagalab.story.history import Entry, History
 from sagalab.survey.watching import rows, source
 from sagalab.survey.watching.acts import Act, Role
-from sagalab.survey.watching.rows import Connect, Rows
+from sagalab.survey.watching.rows import Connect, Row, Rows
 
 Kind = Literal["read", "write", "commit", "call", "send"]
 
@@ -30,12 +31,14 @@ class Scene:
 
     stack: ExitStack
     rows: Rows = field(default_factory=Rows)
+    files: dict[Path, Row | None] = field(default_factory=dict)  # as they were before
     acts: list[Act] = field(default_factory=list)
     history: History = field(default_factory=History)
     strands: Strands = field(default_factory=Strands)
     doubts: dict[str, None] = field(default_factory=dict)  # why equal end states prove nothing
     stateful: set[object] = field(default_factory=set)  # the fakes that have changed themselves
     checked: set[int] = field(default_factory=set)  # connections to a database of the tests
+    forgotten: set[str] = field(default_factory=set)  # keys that were given to a DummyCache
     tells_reads: bool = False
 
     def tell(self, actor: str, text: str, kind: str = "event", peer: str = "") -> None:
@@ -57,17 +60,27 @@ class Copy:
     failed: str = ""
     retried: bool = False
     borrowed: str = ""
+    traced: bool = False
     blind: str = ""  # why a difference may be the fault of the test's settings
     in_double: bool = False  # it is inside a mock or a fake
-    inserting: str = ""  # the SQLite table into which its present statement inserts
-    waited_to_insert: str = ""
+    idle: list[int] = field(default_factory=list)  # the steps that are writes to no row
+    writing: str = ""  # on SQLite, its present statement: "INSERT orders"
+    waited_at: str = ""  # the same, when it had to wait
     _has_read: bool = False
+
+    @property
+    def covers(self) -> frozenset[Hashable]:
+        """A test that runs the real function in place of a double can answer for this one."""
+        doubles = (each for each in self.reach if self.blind and str(each).startswith("calls to"))
+        return frozenset(self.reach.difference(doubles))
 
     def before(self, kind: Kind, doing: str) -> Step:
         if self.ended:
             raise Died
         step = Step(kind, doing, "" if kind == "read" else source.here(), self._has_read)
-        self._has_read, self.inserting = kind == "read", ""
+        self._has_read, self.writing = kind == "read", ""
+        if kind in ("write", "send"):  # so a mail backend that does this is seen to be a relay
+            current_watch[-1].points += 1
         if kind != "read":
             if self.fault:
                 self.fault(self, step)
@@ -77,13 +90,21 @@ class Copy:
     def writes(self, database: str, sql: str, raw: Any, later: Connect) -> None:
         """It is about to run this statement on the driver's connection `raw`."""
         step = self.before("write", f"writing to {rows.table_of(sql)}")
-        if "sqlite" in type(raw).__module__ and sql.lstrip().upper().startswith("INSERT"):
-            self.inserting = rows.table_of(sql)
+        if "sqlite" in type(raw).__module__:
+            self.writing = rows.label(sql)
         if self.scene:
             if not (self.borrowed or id(raw) in self.scene.checked):
                 rows.must_be_a_tests(raw)
                 self.scene.checked.add(id(raw))
             self.scene.rows.before_write(database, sql, raw, later, step.place)
+
+    def wrote(self, sql: str, cursor: Any) -> None:
+        """A write that finds no row is only a read, and locks nothing."""
+        if rows.changed_rows(cursor):
+            self.reach.add(rows.label(sql))
+        else:
+            self.idle.append(len(self.steps) - 1)
+            self._has_read = True
 
     def did(self, text: str, peer: str = "") -> None:
         """The last step has had an effect that lasts."""

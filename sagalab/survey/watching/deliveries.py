@@ -99,7 +99,7 @@ def _enter(task: Any, task_id: str | None, call: Callable[..., Any], *given: Any
         try:
             return perform(copy, partial(call, *given))
         finally:
-            facts = frozenset(copy.reach), copy.failed, copy.retried, copy.borrowed
+            facts = copy.covers, copy.failed, copy.retried, copy.borrowed, copy.blind, copy.traced
             run.visits.append(Visit(task.name, run.test, number, run.forced, *facts))
             if parent:
                 parent.include(copy)

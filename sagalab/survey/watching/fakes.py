@@ -34,6 +34,7 @@ def traced(copy: Copy) -> Iterator[None]:
     if earlier and not (copy.scene or is_ours):
         yield
         return
+    copy.traced = True
     sys.settrace(tracer.call)
     try:
         yield
@@ -69,9 +70,11 @@ class Tracer:
     def _enter(self, frame: FrameType) -> Trace | None:
         copy, site = self.copy, frame.f_back and source.call_site(frame.f_back)
         name = site.function if site and site.function else frame.f_code.co_name
+        if name.endswith("on_commit") and not name.endswith("delay_on_commit"):
+            return None  # it calls the hook, which is the app's own code again
         arguments = _arguments(frame, site)
         try:
-            if task := mocks.task_sent_by(name):
+            if task := mocks.task_sent_by(name, frame.f_code):
                 messages.note(task, arguments)
                 messages.not_run(copy, task)
                 return None
@@ -92,7 +95,7 @@ class Tracer:
                 copy.in_double = False
                 if len(copy.steps) == steps and not copy.ended:  # or it is a spy
                     changed = fingerprint(held) != before
-                    act = acts.of_function(name, arguments)
+                    act = mocks.act_of(copy, name, arguments, frame.f_code)
                     role = self._role(frame.f_code, act.role, changed, result, raised)
                     if acts.may_be_a_guard(name) and all(each is None for each in before):
                         copy.blind = f"{name} is a stub, which does not remember the first run"
@@ -115,6 +118,11 @@ class Tracer:
             sys.settrace(self.call)
             if event == "call":
                 self.call(frame, event, None)
+
+
+def is_a_fakes_class(kind: type, home: str) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+    return _is_fake(file, f"{kind.__qualname__}.method", home)
 
 
 @cache

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from sagalab.runtime.watch import installed
-from sagalab.survey.watching import deliveries, messages, mocks
+from sagalab.survey.watching import deliveries, files, messages, mocks, originals
 from sagalab.survey.watching.copy import Copy, Scene
 
 
@@ -18,6 +18,8 @@ class Listeners:
         deliveries.listen(stack)
         messages.listen(stack)
         mocks.listen(stack)
+        originals.listen(stack)
+        files.listen()
         if installed("django"):
             from sagalab.survey.watching import with_django
 

@@ -38,6 +38,7 @@ def note(name: str, options: dict[str, Any]) -> None:
         file = frames.file_and_line(code.co_filename, 0).removesuffix(":0").replace("\\", "/")
         sender = f"{file}:{code.co_qualname.partition('.<locals>')[0]}"
         written = next(filter(None, (each() for each in uncommitted.values())), "")
+        written = "" if written and _is_in_a_hook() else written
         facts = frames.place(stack), sender, _countdown(options), written
         run.sendings.append(Sending(name, run.test, run.forced, *facts))
 
@@ -92,6 +93,17 @@ def _is_the_tests_own(name: str) -> bool:
     if body and body.co_filename == file:  # the app and its tests share a file
         return sender is source.outermost()
     return source.is_test_file(file)
+
+
+def _is_in_a_hook() -> bool:
+    """Many suites replace `on_commit` with something that calls its hook at once."""
+    for frame, _ in reversed(source.of_the_test()):
+        if source.module(frame) == "sagalab.survey.watching.deliveries":
+            break  # a hook further out has sent the task that is now the sender
+        is_apps = not frame.f_code.co_filename.startswith((*frames.LIBRARIES, frames.LAB))
+        if is_apps and (site := source.call_site(frame)) and site.function.endswith("on_commit"):
+            return True
+    return False
 
 
 def _countdown(options: dict[str, Any]) -> float:

@@ -35,21 +35,21 @@ class Rows:
     def before_write(self, database: str, sql: str, raw: Any, later: Connect, place: str) -> None:
         name = table_of(sql)
         is_first = self.homes.setdefault(name, database) == database
-        label = name if is_first else f"{name} in {database}"
-        if label not in self.tables and label not in self.unreadable:
+        key = name if is_first else f"{name} in {database}"
+        if key not in self.tables and key not in self.unreadable:
             query = f"SELECT * FROM {_as_written(name, sql)}"
             try:
                 columns, rows = _read(raw, query)
             except Exception as error:
-                self.unreadable[label] = str(error)
+                self.unreadable[key] = str(error)
             else:
-                self.tables[label] = query, later, Table(columns, rows, rows, place)
+                self.tables[key] = query, later, Table(columns, rows, rows, place)
 
     def now(self) -> dict[str, Table]:
         found = {}
-        for label, (query, connect, table) in self.tables.items():
+        for key, (query, connect, table) in self.tables.items():
             with shielded(), connect() as raw:
-                found[label] = table._replace(after=_read(raw, query)[1])
+                found[key] = table._replace(after=_read(raw, query)[1])
         return found
 
 
@@ -81,6 +81,10 @@ def kind_of(sql: str) -> str:
 
 def table_of(sql: str) -> str:
     return shape_of(sql).subject
+
+
+def label(sql: str) -> str:
+    return f"{shape_of(sql).verb} {table_of(sql)}"
 
 
 def words(sql: str, parameters: Any) -> str:

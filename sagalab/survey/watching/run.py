@@ -20,6 +20,8 @@ class Visit(NamedTuple):
     failed: str
     retried: bool
     borrowed: str  # the library through which it used a transaction that it had not begun
+    blind: str  # the double that hides part of what it does
+    traced: bool  # not if a coverage tool or a debugger had the trace function
 
 
 class Sending(NamedTuple):

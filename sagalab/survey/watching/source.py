@@ -16,8 +16,13 @@ from typing import Any, NamedTuple
 from sagalab.runtime import frames
 
 RUNNERS = ("_pytest.", "pluggy.", "unittest.case")
-TEST_FILE = re.compile(r"(^|/)(tests?/|testing/|test_[^/]*$|(\w*_)?tests?\.py$|conftest\.py$)")
+TEST_FILE = re.compile(
+    r"(^|/)((tests?|testing|test_?utils|fakes|mocks|stubs|factories|conftest)(/|\.py$)"
+    r"|tests?_[^/]*$|\w*_tests?\.py$)"
+)
 CHATTER = re.compile(r"(?i)^print$|(^|[._])log(ger|ging)?\.\w+$|\.retry$")
+
+collected: set[str] = set()  # the files in which pytest has found tests, whatever their names
 
 
 class CallSite(NamedTuple):
@@ -61,8 +66,12 @@ def call_from_the_test() -> FrameType | None:
     return stack[stack.index(test) + 1] if test and test is not stack[-1] else None
 
 
-@cache
 def is_test_file(file: str) -> bool:
+    return file in collected or _is_named_as_a_tests(file)
+
+
+@cache
+def _is_named_as_a_tests(file: str) -> bool:
     path = Path(file)
     if "site-packages" in file or file.startswith(frames.LIBRARIES):
         return False

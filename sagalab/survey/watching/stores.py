@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from sagalab.runtime.watch import shielded, wrap
+from sagalab.survey.watching import source
 from sagalab.survey.watching.acts import ID, Act, Role
 from sagalab.survey.watching.copy import Copy, current_copy
 
@@ -70,7 +71,7 @@ def _cache(method: str, original: Callable[..., Any], cache: Any, *args: Any, **
     if not (copy := current_copy()):
         return original(cache, *args, **more)
     reads, is_dummy = method in ("get", "has_key"), type(cache).__name__ == "DummyCache"
-    if is_dummy and method == "add":
+    if is_dummy and _would_have_turned_it_away(copy, method, str(args[:1])):
         copy.blind = "it takes a lock or a mark in Django's cache, which is a DummyCache here"
     copy.before("read" if reads or is_dummy else "call", "writing to the cache")
     with shielded():
@@ -79,6 +80,16 @@ def _cache(method: str, original: Callable[..., Any], cache: Any, *args: Any, **
         role = Role.UNCLEAR if method == "incr" else Role.LOCKS
         _changed(copy, f"cache.{method}", "cache", role, method == "add" and not answer)
     return answer
+
+
+def _would_have_turned_it_away(copy: Copy, method: str, key: str) -> bool:
+    """A key that is looked up beside the task may be a mark. Elsewhere it is only a cache's."""
+    if not copy.scene or method == "add":
+        return method == "add"
+    if method == "set":
+        copy.scene.forgotten.add(key)
+    is_beside = source.module(source.caller("django.")) == type(copy.task).__module__
+    return method in ("get", "has_key") and key in copy.scene.forgotten and is_beside
 
 
 def _changed(copy: Copy, name: str, store: str, role: Role, refused: bool) -> None:

@@ -43,8 +43,13 @@ def function(task: Any) -> Any:
 
 def registered() -> dict[str, Any]:
     apps: list[Any] = every_app()
-    found = {name: task for app in apps if app.finalized for name, task in app.tasks.items()}
+    found = {name: task for app in apps for name, task in list(app._tasks.items())}
     return {name: task for name, task in found.items() if not name.startswith("celery.")} | met
+
+
+def are_in(file: str) -> bool:
+    """A small app may share a file with its tests."""
+    return any(code.co_filename == file for code in filter(None, map(body, registered().values())))
 
 
 def all_of_the_project() -> dict[str, Any]:

@@ -20,7 +20,7 @@ from django.db.backends.utils import CursorWrapper
 
 from sagalab.runtime.execution import Died
 from sagalab.runtime.watch import wrap
-from sagalab.survey.watching import messages, rows, source
+from sagalab.survey.watching import messages, rows, source, tasks
 from sagalab.survey.watching.copy import Copy, current_copy, current_process, rolled_back
 from sagalab.survey.watching.run import current_run
 
@@ -88,8 +88,16 @@ def _enter(original: Callable[[Any], None], atomic: Any) -> None:
 
 
 def _is_opened_by_the_test() -> bool:
+    """By its own code or decorator, or by Django while it makes the test's rows."""
     opener = source.caller()
-    return source.is_test_file(opener.f_code.co_filename) and opener is source.outermost()
+    code, module = opener.f_code, source.module(opener)
+    if module == "contextlib" and (decorated := opener.f_locals.get("func")):
+        code = getattr(decorated, "__code__", code)
+        return code.co_name.startswith("test") and source.is_test_file(code.co_filename)
+    if code.co_name in ("get_or_create", "update_or_create") or module.endswith(".loaddata"):
+        opener = source.caller("django.", "factory.", "contextlib")
+    file = opener.f_code.co_filename
+    return source.is_test_file(file) and (opener is source.outermost() or not tasks.are_in(file))
 
 
 def _exit(original: Callable[..., None], atomic: Any, *error: Any) -> None:
@@ -160,9 +168,9 @@ def _execute(original: Any, cursor: Any, sql: Any, parameters: Any, *rest: Any, 
         _before(copy, connection, kind, str(sql))
     with _alone(connection) if copy and copy.scene and not own else nullcontext():
         result = run()
+    if kind == "write" and copy:
+        copy.wrote(str(sql), cursor.cursor)
     if kind == "write" and rows.changed_rows(cursor.cursor):
-        if copy:
-            copy.reach.add(f"{str(sql).split()[0]} {rows.table_of(str(sql))}")
         if own:
             own[-1].writes.append((str(sql), parameters))
         elif copy:

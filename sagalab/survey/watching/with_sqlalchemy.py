@@ -97,11 +97,11 @@ class Transactions:
 
     def _executed(self, connection: Any, cursor: Any, sql: str, parameters: Any, *_: Any) -> None:
         kind, copy = rows.kind_of(sql), current_copy()
+        if kind == "write" and copy:
+            copy.wrote(sql, cursor)
         if kind == "write" and rows.changed_rows(cursor):
             write = (self.flushing or _by_me())._replace(sql=sql, parameters=parameters)
             self.writes.setdefault(connection, []).append(write)
-            if copy:
-                copy.reach.add(f"{sql.split()[0]} {rows.table_of(sql)}")
             if _autocommits(connection):
                 self._committed(connection)
         elif kind == "read" and copy and copy.scene and copy.scene.tells_reads:

@@ -163,7 +163,7 @@ def test_what_the_lab_could_not_try_is_never_safe(project):
 
     reasons = {name: row["reasons"]["repeat"] for name, row in outcome.tasks.items()}
     assert {row["repeat"] for row in outcome.tasks.values()} == {"unknown"}, reasons
-    assert "a file" in reasons["chores.appends_to_a_file"]
+    assert "the files differ" in reasons["chores.appends_to_a_file"]
     assert "another program" in reasons["chores.runs_a_program"]
     assert "global variable" in reasons["chores.appends_to_a_global"]
     assert "only make it fail" in reasons["chores.always_raises"]

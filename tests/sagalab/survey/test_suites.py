@@ -42,10 +42,19 @@ def test_a_django_suite(project, how, request):
     assert "17 passed, 1 xfailed" in outcome.text
     findings = outcome.tasks["shop.tasks.send_receipt"]["findings"]
     assert [(each["question"], each["file"], each["line"]) for each in findings] == [
-        ("repeat", "shop/tasks.py", 19),
-        ("early", "shop/views.py", 11),
+        ("repeat", "shop/tasks.py", 20),
+        ("early", "shop/views.py", 12),
     ]
     assert "transaction=True" in outcome.tasks["shop.tasks.extend"]["reasons"]["overlap"]
+
+
+def test_the_habits_of_public_suites_give_no_false_verdict(project):
+    outcome = project.copy("on_django").survey("habits.py")
+
+    tasks = stated(project.folder / "shop/habits.py", "shop.habits")
+    assert {name: outcome.verdicts(name) for name in tasks} == tasks, outcome.text
+    assert "15 passed" in outcome.text
+    assert outcome.tasks["shop.habits.mails_by_smtp"]["reasons"]["repeat"] == "mails: 1, then 2"
 
 
 @pytest.mark.parametrize(
