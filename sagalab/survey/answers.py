@@ -57,6 +57,7 @@ class TaskFacts(NamedTuple):
     place: str
     working_lines: frozenset[int]
     allowed_by: dict[str, list[str]]  # for each question
+    may_change: bool = False  # its code, or the code that it calls, stores or sends something
 
 
 @dataclass
@@ -64,6 +65,7 @@ class Results:
     tasks: dict[str, TaskFacts] = field(default_factory=dict)
     answers: list[Answer] = field(default_factory=list)
     lines_run: dict[str, set[int]] = field(default_factory=dict)
+    at_work: set[str] = field(default_factory=set)  # tasks that a trial has seen change something
     sent: set[str] = field(default_factory=set)
     tests: set[tuple[str, str]] = field(default_factory=set)  # a task, and a test that reaches it
     reruns: int = 0
@@ -76,6 +78,7 @@ class Results:
         for name, lines in other.lines_run.items():
             self.lines_run.setdefault(name, set()).update(lines)
         self.answers += other.answers
+        self.at_work |= other.at_work
         self.sent |= other.sent
         self.tests |= other.tests
         self.reruns += other.reruns

@@ -30,6 +30,8 @@ class Survey:
         self.report, self.baseline = self._file("report"), self._file("baseline")
         if self.report and self.report.suffix.lower() not in (".html", ".json"):
             raise pytest.UsageError("--sagalab-report takes a file that ends in .html or .json.")
+        if self.report and self.report == self.baseline:
+            raise pytest.UsageError("The report would overwrite the baseline. Name two files.")
         self.accepted = baseline.read(self.baseline) if self.baseline else None
         pytest_folders[:] = [Path(folder)] if (folder := config.getoption("basetemp")) else []
         stack = ExitStack()
@@ -149,4 +151,9 @@ class Survey:
 
     def _file(self, option: str) -> Path | None:
         name = (self.config.getoption(f"--sagalab-{option}") or "").strip()
-        return self.config.invocation_params.dir / Path(name).expanduser() if name else None
+        if not name:
+            return None
+        file = (self.config.invocation_params.dir / Path(name).expanduser()).resolve()
+        if file.is_dir() or any(each.is_file() for each in file.parents):
+            raise pytest.UsageError(f"--sagalab-{option} cannot write a file at {name}.")
+        return file

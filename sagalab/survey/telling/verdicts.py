@@ -70,6 +70,8 @@ class Verdicts:
         unrun = facts.working_lines - self.results.lines_run.get(name, set())
         if unrun and question != "early":
             return Judged("unknown", f"no test runs {facts.place.rpartition(':')[0]}:{min(unrun)}")
+        if facts.may_change and name not in self.results.at_work and question != "early":
+            return Judged("unknown", "no test gives it anything to change")
         return Judged("safe", safe[-1].reason)
 
     def _settled(self, name: str, question: str, asking: tuple[str, ...]) -> list[Answer]:

@@ -140,7 +140,10 @@ class Inquiry:
         return *drawbacks, -new
 
     def _case(self, visit: Visit) -> Case:
-        return Case(visit, self._play, self.describe, self.spent[visit.task])
+        case = Case(visit, self._play, self.describe, self.spent[visit.task])
+        if case.sound.once and not case.sound.once.is_empty():
+            self.results.at_work.add(visit.task)
+        return case
 
     def _play(self, visit: Visit, schedule: Schedule) -> Trial:
         run = Run(visit.test, visit.forced, (visit.task, visit.number))

@@ -5,7 +5,7 @@ from typing import Any
 from sagalab.celery.settings import why_it_can_run_again
 from sagalab.runtime import frames
 from sagalab.survey.answers import TaskFacts
-from sagalab.survey.watching import source, tasks
+from sagalab.survey.watching import originals, source, tasks
 
 
 def facts_of(task: Any, countdown: float, retried: bool) -> TaskFacts:
@@ -26,4 +26,5 @@ def facts_of(task: Any, countdown: float, retried: bool) -> TaskFacts:
     if not body:
         return TaskFacts("", frozenset(), allowed_by)
     place = frames.file_and_line(body.co_filename, body.co_firstlineno)
-    return TaskFacts(place, source.working_lines(body), allowed_by)
+    may_change = originals.may_change_something(task)
+    return TaskFacts(place, source.working_lines(body), allowed_by, may_change)

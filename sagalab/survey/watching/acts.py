@@ -54,7 +54,10 @@ GUARDS = re.compile(
 HTTP_SESSIONS = ("get", "post", "put", "patch", "request", "prepare_request", "send", "mount")
 SWITCHES = re.compile(r"(?i)enabled|active|flag|feature|perm|valid|configured|allowed|available")
 KEY = re.compile(r"(?i)idempoten|dedup|paypal-request-id|client_?(request_?)?token|(^|_)key$")
-NOT_A_KEY = re.compile(r"(?i)api|secret|private|public|access|routing|template|partition")
+NOT_A_KEY = re.compile(
+    r"(?i)(api|secret|private|public|access|routing|template|partition|project|issue|cache"
+    r"|session|license|signing|sort|collapse)[_-]?key$"
+)
 KEY_IN_TEXT = re.compile(r"(?i)(?:idempoten|dedup)\w*\\?[\"']?\s*[:=]\s*\\?[\"']?([^\"'&,}\\]+)")
 ID = re.compile(r"(?<=/)[^/]*\d[^/]*\d[^/]*|(?<=/)\d")
 
@@ -80,7 +83,8 @@ def of_function(name: str, arguments: Mapping[str, Any]) -> Act:
         role = Role.READS
     elif STORES.search(name):
         role = Role.LOCKS
-    identity = key_in(arguments)
+    is_kafka = "produce" in name.lower()  # whose `key` only chooses a partition
+    identity = key_in({k: v for k, v in arguments.items() if not (is_kafka and k == "key")})
     if role is Role.SETTLES and not identity:
         identity = _text(next(iter(arguments.values()), ""))
     nouns = words[1:] or _words(owner.rpartition(".")[2] if "." in owner else "") or words

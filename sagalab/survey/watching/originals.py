@@ -8,7 +8,6 @@ import inspect
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from functools import cache
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 from unittest import mock
@@ -30,6 +29,7 @@ SENDING = {"post", "send", "send_mail", "sendmail", "send_message", "send_messag
 KEY = re.compile(r"(?i)^[\w-]*(idempoten|dedup)[\w-]*$")
 
 _originals: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # by mock, or by a function's code
+_read: dict[tuple[FunctionType, type], frozenset[str]] = {}
 
 
 def listen(stack: ExitStack) -> None:
@@ -40,7 +40,7 @@ def listen(stack: ExitStack) -> None:
 def hidden_by(double: Any, task: Any) -> str:
     """What the real function would have done to keep a second run from doing harm."""
     words = _words_of(double, task)
-    if words & STORING or (words & STORES and words & CHANGING):
+    if _stores(words):
         return "stores what it has done"
     return "has an idempotency key" if any(map(KEY.match, words)) else ""
 
@@ -48,6 +48,12 @@ def hidden_by(double: Any, task: Any) -> str:
 def sends(double: Any, task: Any) -> bool:
     """Whether the real function posts or mails something, whatever its name."""
     return bool(_words_of(double, task) & SENDING)
+
+
+def may_change_something(task: Any) -> bool:
+    function = _function(task)
+    words = _words_under(function, type(task)) if function else frozenset()
+    return _stores(words) or bool(words & (SENDING | {"delay", "apply_async"}))
 
 
 def task_behind(double: Any) -> str | None:
@@ -87,6 +93,10 @@ def is_own(thing: Any, package: str) -> bool:
     return not is_library or module.__name__.partition(".")[0] == package
 
 
+def _stores(words: frozenset[str]) -> bool:
+    return bool(words & STORING or (words & STORES and words & CHANGING))
+
+
 def _words_of(double: Any, task: Any) -> frozenset[str]:
     original, owner = _of(double)
     function, package = _function(original), str(type(task).__module__).partition(".")[0]
@@ -95,9 +105,11 @@ def _words_of(double: Any, task: Any) -> frozenset[str]:
     return _words_under(function, owner if issubclass(type(owner), type) else type(owner))
 
 
-@cache
-def _words_under(function: FunctionType, owner: type) -> frozenset[str]:
-    return frozenset(w for each in functions_under(function, owner) for w in _words(each.__code__))
+def _words_under(function: FunctionType, owner: Any) -> frozenset[str]:
+    if (function, owner) not in _read:
+        under = functions_under(function, owner)
+        _read[function, owner] = frozenset(w for each in under for w in _words(each.__code__))
+    return _read[function, owner]
 
 
 def _words(code: CodeType) -> Iterator[str]:

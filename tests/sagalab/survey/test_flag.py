@@ -76,11 +76,19 @@ def test_a_baseline_survives_moved_lines_and_renamed_tests_but_not_a_new_finding
     assert project.pytest(option, *QUICK).status == 1
 
 
-@pytest.mark.parametrize("option", ["--sagalab-baseline=billing.py", "--sagalab-report=billing.py"])
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--sagalab-baseline=billing.py",
+        "--sagalab-report=billing.py",
+        "--sagalab-report=billing.py/report.json",
+        "--sagalab-report=both.json --sagalab-baseline=./both.json",
+    ],
+)
 def test_a_wrong_file_is_refused_at_once_and_kept(project, option):
     before = (billing(project).folder / "billing.py").read_text()
 
-    outcome = project.pytest(option, *QUICK)
+    outcome = project.pytest(*option.split(), *QUICK)
 
     assert (outcome.status, "passed" in outcome.text) == (4, False)
     assert (project.folder / "billing.py").read_text() == before

@@ -77,7 +77,10 @@ def test_the_rest(pk, tmp_path):
     Order.objects.create()
     habits.fake_lives_in_the_app(pk)
     habits.overwrites_a_file(str(tmp_path / "report"))
+    habits.has_nothing_to_do()
     habits.takes_the_next_batch()
+    with mock.patch("shop.habits.producer"):
+        habits.has_a_partition_key(pk)
 
 
 @pytest.mark.parametrize("paid", [True, False])

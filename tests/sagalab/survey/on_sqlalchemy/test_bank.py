@@ -6,7 +6,7 @@ import bank
 import fakeredis
 import pytest
 from bank import Account, Base, Session
-from sqlalchemy import create_engine
+from sqlalchemy import create_engine, event
 
 STYLE = os.environ.get("STYLE", "commits")
 REDIS = fakeredis.FakeRedis()
@@ -25,6 +25,8 @@ def engine(tmp_path_factory):
     file = tmp_path_factory.mktemp("bank") / "bank.sqlite"
     url = os.environ.get("SAGALAB_TEST_POSTGRES") or f"sqlite:///{file}"
     engine = create_engine("sqlite://" if STYLE == "memory" else url)
+    if engine.name == "sqlite":
+        event.listen(engine, "connect", lambda raw, _: raw.execute("PRAGMA synchronous = OFF"))
     Base.metadata.create_all(engine)
     yield engine
     Base.metadata.drop_all(engine)

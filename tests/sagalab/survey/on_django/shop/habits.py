@@ -28,6 +28,7 @@ class Sandbox:
 
 
 sandbox = Sandbox()
+producer = None  # of Kafka; the tests mock it
 
 
 def charge_card(pk):
@@ -40,6 +41,11 @@ def ring_the_bell(pk):
 
 def fetch_stock(pk):
     Line.objects.create(order_id=pk)
+
+
+def expire_old_orders():
+    for order in Order.objects.filter(status="old"):
+        Line.objects.create(order=order, text="expired")
 
 
 def place(task):
@@ -133,6 +139,18 @@ def takes_the_next_batch():
     """unknown unknown unknown unknown"""
     order = Order.objects.filter(expires=None).first()
     Order.objects.filter(pk=order.pk).update(expires=timezone.now())
+
+
+@shared_task
+def has_nothing_to_do():
+    """unknown unknown unknown unknown"""
+    expire_old_orders()
+
+
+@shared_task
+def has_a_partition_key(pk):
+    """unsafe unsafe unknown unknown"""
+    producer.send("orders", key=pk)
 
 
 @shared_task
