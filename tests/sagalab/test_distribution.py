@@ -118,6 +118,21 @@ def test_a_replay_that_finds_nothing_says_why(example, name, code, told):
     assert (done.returncode, told in done.stdout) == (code, True), done.stdout
 
 
+def test_the_flag_finds_the_same_bug_with_an_ordinary_test(example, tmp_path):
+    shutil.copy(example[0] / "billing.py", tmp_path)
+    (tmp_path / "test_ordinary.py").write_text(
+        "import billing, unittest.mock as mock\n"
+        "def test_charge():\n"
+        "    with mock.patch('billing.gateway'):\n"
+        "        billing.charge(7)\n"
+    )
+
+    done = example[1]("--sagalab", cwd=tmp_path)
+
+    assert (done.returncode, "1 passed" in done.stdout) == (1, True)
+    assert "calls to gateway.charge: 1, then 2, at billing.py:9" in done.stdout
+
+
 def test_a_suite_without_the_fixture_does_not_even_import_celery(example, tmp_path):
     test = (
         "import sys\ndef test_alone():\n    assert not {'celery', 'sagalab.api'} & {*sys.modules}"
