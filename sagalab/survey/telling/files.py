@@ -1,20 +1,25 @@
 """`--sagalab-report`: a JSON file, or one page that needs no other file and no network."""
 
 import json
+import re
 from html import escape
 from pathlib import Path
 
 from sagalab.story.patterns import lesson_of, mend
 from sagalab.survey.answers import QUESTIONS, Finding
+from sagalab.survey.replay import digest
 from sagalab.survey.telling import text
 from sagalab.survey.telling.verdicts import Row
 
 STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
 body { max-width: 70rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-table { border-collapse: collapse } .wide, pre { overflow-x: auto }
+table { border-collapse: collapse; table-layout: fixed; width: 100%; min-width: 54rem }
+tr:first-child th:first-child { width: 34% } summary { cursor: pointer }
+.wide, pre { overflow-x: auto }
 th, td { text-align: left; vertical-align: top; padding: .4rem .8rem; border-top: 1px solid #8886 }
-td { min-width: 7rem } small { display: block } svg { max-width: min(100%, 32rem); height: auto }
+small { display: block; font-weight: normal } section { margin-top: 3rem }
+svg { max-width: min(100%, 32rem); height: auto }
 .safe, .yes { background: #2a42 } .unsafe, .no { background: #e333 }
 """
 
@@ -66,7 +71,7 @@ def _page(rows: list[Row], summary: str) -> str:
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>sagalab: which tasks are safe?</title><style>{STYLE}</style>
-<h1>Which tasks are safe?</h1><p>{escape(summary)}</p>
+<h1>Which tasks are safe?</h1><p>{escape(summary)} Open an answer for its reason.</p>
 <div class="wide"><table><tr>{heads}</tr>
 {body}</table></div>
 {"".join(map(_section, findings))}</html>
@@ -75,20 +80,31 @@ def _page(rows: list[Row], summary: str) -> str:
 
 def _table_row(row: Row) -> str:
     cells = "".join(
-        f'<td class="{verdict}"><b>{verdict}</b><small>{escape(reason)}</small></td>'
+        f'<td class="{verdict}"><details><summary>{verdict}</summary>'
+        f"<small>{_with_code(reason)}</small></details></td>"
         for verdict, reason in row.answers.values()
     )
-    name = f'<th scope="row">{escape(row.name)}<small>{escape(row.place)}</small></th>'
+    links = "".join(f' <a href="#{_anchor(each)}">{each.question}</a>' for each in row.findings)
+    place = f"<small>{escape(row.place)}{links and ', findings:'}{links}</small>"
+    name = f'<th scope="row">{escape(row.name).replace(".", ".<wbr>")}{place}</th>'
     return f'<tr>{name}{cells}<td class="{row.late_acks}"><b>{row.late_acks}</b></td></tr>'
 
 
+def _anchor(finding: Finding) -> str:
+    return digest(f"{finding.task} {finding.cause}")
+
+
+def _with_code(words: str) -> str:
+    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(words))
+
+
 def _section(finding: Finding) -> str:
-    return f"""<section><h2>{escape(text.headline(finding))}</h2>
+    return f"""<section id="{_anchor(finding)}"><h2>{escape(text.headline(finding))}</h2>
 <p><b>{escape(finding.difference)}</b>, at <code>{escape(finding.place)}</code>.
 {escape(text.standing(finding))}</p>
 {finding.diagram}
 <details><summary>The story as text</summary><pre>{escape(finding.story)}</pre></details>
-<p>What usually mends it: {escape(mend(finding.pattern))}</p>
+<p>What usually mends it: {_with_code(mend(finding.pattern))}</p>
 <p>Found in <code>{escape(finding.test)}</code>. Replay it with:</p>
 <pre>{escape(finding.replay)}</pre></section>
 """

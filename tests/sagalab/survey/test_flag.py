@@ -100,7 +100,7 @@ def test_the_page_stands_alone_and_the_apps_text_stays_text(project):
     page = (project.folder / "out/page.html").read_text()
     assert "<svg" in page
     assert "&lt;script&gt;" in page
-    assert not re.search(r"<script|<link|src=|href=", page)
+    assert not re.search(r'<script|<link|src=|href="[^#]', page)
     assert "\x1b" not in outcome.text + page
 
 
