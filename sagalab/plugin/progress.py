@@ -19,5 +19,7 @@ class Progress:
             self.last_shown = time.perf_counter()
             capture = self.plugins.get_plugin("capturemanager")
             with capture.global_and_fixture_disabled() if capture else nullcontext():
+                if reporter._tw.width_of_current_line:  # pytest's dots
+                    reporter.line("")
                 reporter.write_line(f"sagalab: {self.test}: {text}")
                 reporter.flush()

@@ -41,6 +41,7 @@ class Survey:
         self.results = Results()
         self.rows: list[Row] | None = None
         self.notes: list[str] = []
+        self.is_whole = True
         self._has_flushed = False
         self._outcomes: dict[str, bool] = {}  # of the running test's phases
 
@@ -99,7 +100,8 @@ class Survey:
             )
         except KeyboardInterrupt as interruption:
             outcome.force_exception(interruption)
-            return
+            self.results.add(self.inquiry.so_far())
+            self.is_whole = False
         if hasattr(self.config, "workeroutput"):
             self.config.workeroutput["sagalab"] = pickle.dumps(self.results)
         else:
@@ -111,13 +113,14 @@ class Survey:
         if results := getattr(node, "workeroutput", {}).get("sagalab"):
             self.results.add(pickle.loads(results))
         else:
+            self.is_whole = False
             self.notes.append("A worker of pytest-xdist has died, and its answers are missing.")
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self.rows is None:
             return
         findings = [finding for row in self.rows for finding in row.findings]
-        if self.baseline and self.accepted is None:
+        if self.baseline and self.accepted is None and self.is_whole:
             self.accepted = baseline.write(self.baseline, findings)
             self.notes.append(f"Wrote the baseline {self.baseline}.")
         baseline.accept(findings, self.accepted or set())

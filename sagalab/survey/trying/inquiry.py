@@ -19,6 +19,7 @@ from sagalab.survey.watching.run import Run, Sending, Visit
 
 MOST_SETBACKS = 3  # for one task: tests that turn out to show nothing
 TESTS_FOR_A_HOOK = 2
+STOPPED = "the survey was stopped before it had tried this task"
 MOST_GUESSES = 8  # for one task: tests that are tried in the hope that they run another line
 
 
@@ -50,13 +51,20 @@ class Inquiry:
 
     def try_what_has_passed(self) -> None:
         self._follow_what_was_held_back()
-        for number, name in enumerate(sorted(self.visits), 1):
-            self._ask(name, f"task {number} of {len(self.visits)}, {name}")
-        self.visits.clear()
+        for number, name in enumerate(names := sorted(self.visits), 1):
+            self._ask(name, f"task {number} of {len(names)}, {name}")
+            del self.visits[name]
         self.held_back.clear()
 
     def ask_all(self) -> Results:
         self.try_what_has_passed()
+        return self.so_far()
+
+    def so_far(self) -> Results:
+        """What is known by now. After Ctrl-C, some tasks are still waiting for their trials."""
+        for name in self.visits:
+            unsettled = frozenset([STOPPED])
+            self.results.answers += [Answer(name, q, "unknown", STOPPED, unsettled) for q in ASKED]
         for sendings in self.sendings.values():
             self.results.answers += map(self._early, sendings)
         return self._with_facts(tasks.all_of_the_project())

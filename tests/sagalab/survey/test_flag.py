@@ -179,6 +179,32 @@ def test_what_the_lab_could_not_try_is_never_safe(project):
     assert "messages to job: 1, then 2" in reasons["chores.sends_an_untested_task"]
 
 
+def test_ctrl_c_tells_what_is_known_and_writes_no_baseline(project):
+    test = """
+        import billing, unittest.mock as mock
+        RUNS = []
+
+        @billing.app.task(name="zzz")
+        def last():
+            RUNS.append(1)
+            if len(RUNS) > 1:
+                raise KeyboardInterrupt
+
+        def test_first():
+            with mock.patch("billing.gateway"):
+                billing.charge(1)
+
+        def test_last():
+            last()
+    """
+
+    outcome = billing(project).write(test_billing=test).survey("--sagalab-baseline=b.json", *QUICK)
+
+    assert (outcome.status, outcome.tasks["billing.charge"]["repeat"]) == (2, "unsafe")
+    assert "was stopped" in outcome.tasks["zzz"]["reasons"]["repeat"]
+    assert not (project.folder / "b.json").exists()
+
+
 def test_a_message_that_no_worker_takes_is_run_by_the_lab(project):
     app = APP.format(options="", countdown=0).replace("eager = True", "eager = False")
     test = TEST.format(name="test_sending").replace("assert_called_once", "assert_not_called")
