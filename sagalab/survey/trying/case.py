@@ -5,17 +5,21 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 from sagalab.survey.answers import Answer, Finding, Verdict
 from sagalab.survey.trying import differences
 from sagalab.survey.trying.differences import Difference
 from sagalab.survey.trying.noise import Noise
 from sagalab.survey.trying.trial import Schedule, Trial
+from sagalab.survey.watching import files
 from sagalab.survey.watching.copy import Copy
 from sagalab.survey.watching.run import Visit
 
 ASKED = ("repeat", "interrupt", "overlap")
-ENOUGH_POINTS = 8  # for a task that is already known to be unsafe
+# For one task and question. They are counts, and not times, so that each run finds the same.
+MOST_POINTS = 30
+ENOUGH_POINTS = 4  # once the answer cannot be `safe`
 ROLLED_BACK = {
     "django": "its test runs in one transaction, which cannot show a race. Mark the test "
     "`@pytest.mark.django_db(transaction=True)`, or make its class a `TransactionTestCase`",
@@ -37,7 +41,7 @@ class Spent:
     """What the cases of one task have tried. Each point costs a run of a whole test."""
 
     trials: Counter[str] = field(default_factory=Counter)  # by question
-    unsafe: set[str] = field(default_factory=set)
+    not_safe: set[str] = field(default_factory=set)
 
 
 class Case:
@@ -84,8 +88,8 @@ class Case:
         repeat = list(self.judge(self.sound))
         yield from repeat
         # A crash or a stall just before the acknowledgement is a repeat, so its answer holds too.
-        if _is_unsafe(repeat):
-            self.spent.unsafe |= {"interrupt"} if first.borrowed else {"interrupt", "overlap"}
+        if any(map(self._rules_out_safe, repeat)):
+            self.spent.not_safe |= {"interrupt"} if first.borrowed else {"interrupt", "overlap"}
         is_settled = _is_unsafe(repeat) or first.blind
         if first.blind:  # what a double stands for cannot be crashed or stalled
             repeat.append(self._answer("repeat", "unknown", first.blind))
@@ -102,14 +106,16 @@ class Case:
 
     def _each(self, question: str, points: list[int]) -> Iterator[Answer]:
         for point in points:
-            if self.spent.trials[question] >= ENOUGH_POINTS and question in self.spent.unsafe:
+            most = ENOUGH_POINTS if question in self.spent.not_safe else MOST_POINTS
+            if self.spent.trials[question] >= most:
+                yield self._doubt(question, f"it has too many points to try more than {most}")
                 return
             self.trials.append(trial := self.play(self.visit, Schedule(question, point)))
             self.spent.trials[question] += 1
             answers = list(self.judge(trial))
             yield from answers
-            if _is_unsafe(answers):
-                self.spent.unsafe.add(question)
+            if any(map(self._rules_out_safe, answers)):
+                self.spent.not_safe.add(question)
             if trial.problem or _is_unsafe(answers):
                 return
 
@@ -138,6 +144,9 @@ class Case:
             yield self._doubt(question, doubt)
         elif not clear:
             yield self._answer(question, "safe", SAFE[question])
+
+    def _rules_out_safe(self, answer: Answer) -> bool:
+        return _is_unsafe([answer]) or answer.covers == {answer.reason}
 
     def _age(self) -> float:
         return time.perf_counter() - self.started
@@ -173,7 +182,8 @@ def _crash_points(copy: Copy) -> list[int]:
 
     The latest comes first, since it leaves the most to be done twice.
     """
-    pairs = list(zip(copy.effects, copy.effects[1:], strict=False))
+    effects = [files.CHANGE if each.doing == files.CHANGE else each for each in copy.effects]
+    pairs = list(pairwise(effects))
     points = [pairs.index(pair) + 1 for pair in dict.fromkeys(pairs)]
     return points[-1:] + points[:-1]
 

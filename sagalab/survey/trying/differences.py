@@ -70,7 +70,7 @@ def _rows(once: EndState, end: EndState, noise: Noise, same_run: bool) -> Iterat
             yield Difference(name, "the files differ", "", unclear="the lab cannot judge a file")
         elif name in noise.tables:
             yield _of_table(name, table, sound, faulty)._replace(unclear=VARIES)
-        elif same_run and _only_times_are_filled_in(table, sound, faulty):
+        elif _only_times_are_filled_in(table, sound, faulty):
             yield _of_table(name, table, sound, faulty)._replace(unclear=NEXT_BATCH)
         else:
             yield _of_table(name, table, sound, faulty)

@@ -25,7 +25,7 @@ MOST_GUESSES = 8  # for one task: tests that are tried in the hope that they run
 
 class Inquiry:
     def __init__(self, listeners: Listeners, progress: Callable[[str], None]) -> None:
-        self.listeners, self.progress = listeners, progress
+        self.listeners, self.progress, self.doing = listeners, progress, "a replay"
         self.items: dict[str, Any] = {}
         self.spent: dict[str, Spent] = defaultdict(Spent)
         self.visits: dict[str, list[Visit]] = defaultdict(list)
@@ -52,7 +52,8 @@ class Inquiry:
     def try_what_has_passed(self) -> None:
         self._follow_what_was_held_back()
         for number, name in enumerate(names := sorted(self.visits), 1):
-            self._ask(name, f"task {number} of {len(names)}, {name}")
+            self.doing = f"task {number} of {len(names)}, {name}"
+            self._ask(name)
             del self.visits[name]
         self.held_back.clear()
 
@@ -91,7 +92,7 @@ class Inquiry:
             wanted = max(0, TESTS_FOR_A_HOOK - len(chosen.intersection(tests)))
             chosen.update([each for each in tests if each not in chosen][:wanted])
         for number, test in enumerate((each for each in list(self.items) if each in chosen), 1):
-            self.progress(f"following on_commit hooks and messages, test {number} of {len(chosen)}")
+            self.doing = f"on_commit hooks and messages, test {number} of {len(chosen)}"
             self._force(test)
 
     def _force(self, test: str) -> None:
@@ -99,7 +100,7 @@ class Inquiry:
         self._rerun(run)
         self.keep(self.items[test], run)
 
-    def _ask(self, name: str, progress: str) -> None:
+    def _ask(self, name: str) -> None:
         visits, results = self.visits[name], self.results
         lines = results.lines_run.setdefault(name, set())
         waiting = [each for each in visits if not each.failed]
@@ -112,7 +113,6 @@ class Inquiry:
         covered: set[Hashable] | None = None
         setbacks, spare = 0, list(waiting)
         while waiting and setbacks < MOST_SETBACKS:
-            self.progress(f"{progress}; {results.reruns} reruns so far")
             waiting.remove(visit := min(waiting, key=partial(self._cost, covered or set())))
             case = self._case(visit)
             results.answers += case.answers()
@@ -163,6 +163,7 @@ class Inquiry:
 
     def _rerun(self, run: Run) -> str:
         self.results.reruns += 1
+        self.progress(f"{self.doing} (rerun {self.results.reruns})")
         current_watch.append(run.watch)
         try:
             return rerun.rerun(self.items[run.test], run)
@@ -173,6 +174,9 @@ class Inquiry:
         self.results.sent.add(sending.task)
         if not sending.uncommitted:
             return Answer(sending.task, "early", "safe", "its senders had nothing uncommitted")
+        if sending.only_in_tests:
+            reason = f"{sending.place} has a branch for tests, which does not wait for the commit"
+            return Answer(sending.task, "early", "unknown", reason, frozenset([reason]))
         finding = findings.of_sending(self._file_of, sending)
         return Answer(sending.task, "early", "unsafe", finding.difference, finding=finding)
 

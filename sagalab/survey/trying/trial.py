@@ -21,6 +21,7 @@ from sagalab.survey.watching.memory import Memory
 from sagalab.survey.watching.run import Delivery
 
 LONGEST_WAIT = 300  # calls of `time.sleep`
+SEEN = ("mock", "file", "file-lock")  # by the survey, though not by a search
 NOT_REACHED = "its test did not reach it when it was run again"
 ONE_LOCK = "SQLite's one lock kept the copies apart where PostgreSQL would not. Test on PostgreSQL"
 
@@ -47,6 +48,7 @@ class Trial:
     def __call__(self, delivery: Delivery) -> Any:
         __tracebackhide__ = True
         self.delivery, self.problem, self.watch.error = delivery, "", None
+        self.watch.unseen.clear()  # what the test's earlier tasks have met
         random.seed()  # each copy draws its own numbers, as on a worker
         try:
             with self.scene.stack as stack:
@@ -147,7 +149,7 @@ class Trial:
     def _take_stock(self) -> None:
         scene, watch = self.scene, self.watch
         for what, place in watch.unseen.items():
-            if watch.names[what].partition(":")[0] not in ("mock", "file"):  # those it has seen
+            if watch.names[what].partition(":")[0] not in SEEN:
                 scene.doubts[f"the lab cannot see {what}" + f" (at {place})" * bool(place)] = None
         for table, error in scene.rows.unreadable.items():
             scene.doubts[f"the lab cannot read {table}: {error}"] = None

@@ -51,7 +51,9 @@ GUARDS = re.compile(
     r"(?i)(^|[._])(objects|session|query|exists|already|is|has|seen|claim|acquire|lock)([._]|$)"
     r"|(cache|redis)\w*\.(get|add|set|setnx)$"
 )
-HTTP_SESSIONS = ("get", "post", "put", "patch", "request", "prepare_request", "send", "mount")
+HTTP_SESSION = re.compile(
+    r"requests\.|session\.(get|post|put|patch|(prepare_)?request|send|mount)$"
+)
 SWITCHES = re.compile(r"(?i)enabled|active|flag|feature|perm|valid|configured|allowed|available")
 KEY = re.compile(r"(?i)idempoten|dedup|paypal-request-id|client_?(request_?)?token|(^|_)key$")
 NOT_A_KEY = re.compile(
@@ -79,6 +81,8 @@ def of_function(name: str, arguments: Mapping[str, Any]) -> Act:
     owner, _, function = name.rpartition(".")
     words = _words(function) or [""]
     role = ROLES.get(function) or ROLES.get(words[0]) or ROLES.get(words[-1], Role.UNCLEAR)
+    if "_or_create" in function:
+        role = Role.SETTLES
     if function[:1].isupper() or BOOKKEEPING.search(name):  # a class, or a log
         role = Role.READS
     elif STORES.search(name):
@@ -94,8 +98,7 @@ def of_function(name: str, arguments: Mapping[str, Any]) -> Act:
 
 def may_be_a_guard(name: str) -> bool:
     """A mock of a guard, a lock or the database forgets the first copy, and lets the second in."""
-    is_request = name.rpartition(".")[2] in HTTP_SESSIONS and "session" in name
-    is_other = is_request or BOOKKEEPING.search(name) or SWITCHES.search(name)
+    is_other = HTTP_SESSION.search(name) or BOOKKEEPING.search(name) or SWITCHES.search(name)
     return bool(GUARDS.search(name)) and not is_other
 
 

@@ -14,8 +14,9 @@ from sagalab.services.machine import HARMLESS, WRITING
 from sagalab.survey.watching import source
 from sagalab.survey.watching.copy import current_copy
 from sagalab.survey.watching.rows import Row, Table
+from sagalab.survey.watching.run import running
 
-NAME = "the disk"
+NAME, CHANGE = "the disk", "changing a file"
 PATHS = {"open": 1, "os.remove": 1, "os.rename": 2, "os.link": 2, "shutil.rmtree": 1}
 
 
@@ -32,7 +33,7 @@ def table(before: dict[Path, Row | None]) -> Table:
 
 
 def _hear(event: str, args: tuple[Any, ...]) -> None:
-    if event not in PATHS or (event == "open" and not args[2] & WRITING):
+    if not (running and event in PATHS) or (event == "open" and not args[2] & WRITING):
         return
     if not (copy := current_copy()) or not (scene := copy.scene) or copy.in_double:
         return
@@ -40,7 +41,7 @@ def _hear(event: str, args: tuple[Any, ...]) -> None:
         return
     named = [Path(os.fsdecode(each)) for each in args[: PATHS[event]] if type(each) is not int]
     if named:
-        copy.before("call", "changing a file")
+        copy.before("call", CHANGE)
         for path in (each.absolute() for each in named):
             for file in path.rglob("*") if event == "shutil.rmtree" else [path]:
                 scene.files.setdefault(file, _row(file))

@@ -17,6 +17,7 @@ from sagalab.survey.watching.copy import Copy, current_copy
 from sagalab.survey.watching.run import Sending, current_run
 
 SENDERS = ("delay", "apply_async", "send_task")
+DELIVERIES = f"{__package__}.deliveries"
 
 uncommitted: dict[str, Callable[[], str]] = {}  # by ORM: what its open transaction has written
 
@@ -39,7 +40,9 @@ def note(name: str, options: dict[str, Any]) -> None:
         sender = f"{file}:{code.co_qualname.partition('.<locals>')[0]}"
         written = next(filter(None, (each() for each in uncommitted.values())), "")
         written = "" if written and _is_in_a_hook() else written
-        facts = frames.place(stack), sender, _countdown(options), written
+        lines = ((frame.f_code.co_filename, line) for frame, line in _senders_own())
+        only_in_tests = bool(written) and any(source.waits_outside_tests(*each) for each in lines)
+        facts = frames.place(stack), sender, _countdown(options), written, only_in_tests
         run.sendings.append(Sending(name, run.test, run.forced, *facts))
 
 
@@ -97,13 +100,15 @@ def _is_the_tests_own(name: str) -> bool:
 
 def _is_in_a_hook() -> bool:
     """Many suites replace `on_commit` with something that calls its hook at once."""
-    for frame, _ in reversed(source.of_the_test()):
-        if source.module(frame) == "sagalab.survey.watching.deliveries":
-            break  # a hook further out has sent the task that is now the sender
-        is_apps = not frame.f_code.co_filename.startswith((*frames.LIBRARIES, frames.LAB))
-        if is_apps and (site := source.call_site(frame)) and site.function.endswith("on_commit"):
-            return True
-    return False
+    sites = filter(None, (source.call_site(frame) for frame, _ in _senders_own()))
+    return any(site.function.endswith("on_commit") for site in sites)
+
+
+def _senders_own() -> frames.Frames:
+    """The app's frames in the sender's process. In eager mode, those further out are another's."""
+    stack = reversed(source.of_the_test())
+    inside = takewhile(lambda each: source.module(each[0]) != DELIVERIES, stack)
+    return frames.of_the_app(list(inside))
 
 
 def _countdown(options: dict[str, Any]) -> float:

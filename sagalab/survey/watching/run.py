@@ -34,6 +34,7 @@ class Sending(NamedTuple):
     sender: str  # the file and function, which moved lines do not change
     countdown: float
     uncommitted: str  # what the sender's open transaction has written
+    only_in_tests: bool  # the sender has another branch, which waits for the commit
 
 
 class Delivery(NamedTuple):

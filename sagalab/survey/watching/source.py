@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice, takewhile
 from pathlib import Path
 from traceback import walk_stack
@@ -21,6 +21,8 @@ TEST_FILE = re.compile(
     r"|tests?_[^/]*$|\w*_tests?\.py$)"
 )
 CHATTER = re.compile(r"(?i)^print$|(^|[._])log(ger|ging)?\.\w+$|\.retry$")
+LOOK_UP = re.compile(r"(^|\.)(get|filter|exclude|first|all|one|count|exists|now|str|int|len|set)$")
+TEST_MODE = re.compile(r"(?i)test|eager|locmem|debug|celery")
 
 collected: set[str] = set()  # the files in which pytest has found tests, whatever their names
 
@@ -101,6 +103,7 @@ def _calls(file: str) -> dict[tuple[int | None, int | None], CallSite]:
     }
 
 
+@lru_cache(maxsize=8)
 def _tree(file: str) -> ast.AST:
     with suppress(SyntaxError, ValueError):
         return ast.parse("".join(linecache.getlines(file)))
@@ -117,13 +120,32 @@ def _dotted(node: ast.expr) -> str:
 
 
 @cache
+def waits_outside_tests(file: str, line: int) -> bool:
+    """As in `if settings.TESTING: send() else: on_commit(send)`, of which this line is part."""
+    around = [
+        node
+        for node in ast.walk(_tree(file))
+        if isinstance(node, ast.FunctionDef) and node.lineno <= line <= (node.end_lineno or 0)
+    ]
+    if not (around and "on_commit" in ast.unparse(around[-1])):
+        return False
+    return any(
+        TEST_MODE.search(ast.unparse(node.test))
+        and (node.lineno <= line <= (node.end_lineno or 0) or "on_commit" in ast.unparse(node))
+        for node in ast.walk(around[-1])
+        if isinstance(node, ast.If | ast.IfExp)
+    )
+
+
+@cache
 def working_lines(code: CodeType) -> frozenset[int]:
-    """The function's lines that may change something. Error handling and logging do not count."""
+    """The function's lines that may change something. Errors, logs and look-ups do not count."""
     for node in ast.walk(_tree(code.co_filename)):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             first = min(each.lineno for each in [node, *node.decorator_list])
             if (node.name, first) == (code.co_name, code.co_firstlineno):
-                return frozenset(each.lineno for each in _statements(node) if _works(each))
+                own = {name for each in _statements(node) for name in _new_collections(each)}
+                return frozenset(each.lineno for each in _statements(node) if _works(each, own))
     return frozenset()
 
 
@@ -135,9 +157,18 @@ def _statements(node: ast.AST) -> Iterator[ast.stmt]:
             yield from _statements(child)
 
 
-def _works(statement: Any) -> bool:
+def _new_collections(statement: Any) -> list[str]:
+    is_new = isinstance(statement.value, ast.List | ast.Dict | ast.Set)
+    targets = getattr(statement, "targets", ()) if is_new else ()
+    return [each.id for each in targets if isinstance(each, ast.Name)]
+
+
+def _works(statement: Any, own: set[str]) -> bool:
     value = statement.value
     if isinstance(value, ast.Call):
-        return not CHATTER.search(_dotted(value.func))
+        name = _dotted(value.func)
+        is_look_up = not isinstance(statement, ast.Expr) and LOOK_UP.search(name)
+        if not (is_look_up or CHATTER.search(name) or name.partition(".")[0] in own):
+            return True
     targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
     return any(isinstance(each, ast.Attribute) for each in targets)

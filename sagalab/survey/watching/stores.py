@@ -84,8 +84,10 @@ def _cache(method: str, original: Callable[..., Any], cache: Any, *args: Any, **
 
 def _would_have_turned_it_away(copy: Copy, method: str, key: str) -> bool:
     """A key that is looked up beside the task may be a mark. Elsewhere it is only a cache's."""
-    if not copy.scene or method == "add":
-        return method == "add"
+    if method == "add":
+        return source.caller().f_code.co_name != "get_or_set"
+    if not copy.scene:
+        return False
     if method == "set":
         copy.scene.forgotten.add(key)
     is_beside = source.module(source.caller("django.")) == type(copy.task).__module__

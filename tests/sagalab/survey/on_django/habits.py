@@ -65,6 +65,7 @@ def test_a_helper_opens_a_transaction():
 def test_no_cache(pk, settings):
     settings.CACHES = {"default": {"BACKEND": "django.core.cache.backends.dummy.DummyCache"}}
     habits.cache_forgets_the_mark(pk)
+    habits.only_caches(pk)
 
 
 def test_smtp(pk, settings):
@@ -78,6 +79,7 @@ def test_the_rest(pk, tmp_path):
     habits.fake_lives_in_the_app(pk)
     habits.overwrites_a_file(str(tmp_path / "report"))
     habits.has_nothing_to_do()
+    habits.place_unless_testing(habits.sender_has_a_branch_for_tests)
     habits.takes_the_next_batch()
     with mock.patch("shop.habits.producer"):
         habits.has_a_partition_key(pk)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import requests
 from celery import shared_task
+from django.conf import settings
 from django.core.cache import cache
 from django.core.mail import send_mail
 from django.db import transaction
@@ -52,6 +53,15 @@ def place(task):
     with transaction.atomic():
         order = Order.objects.create()
         transaction.on_commit(lambda: task.delay(order.pk))
+
+
+def place_unless_testing(task):
+    with transaction.atomic():
+        order = Order.objects.create()
+        if settings.CELERY_TASK_ALWAYS_EAGER:
+            task.delay(order.pk)
+        else:
+            transaction.on_commit(lambda: task.delay(order.pk))
 
 
 def send(task, pk):
@@ -151,6 +161,21 @@ def has_nothing_to_do():
 def has_a_partition_key(pk):
     """unsafe unsafe unknown unknown"""
     producer.send("orders", key=pk)
+
+
+@shared_task
+def sender_has_a_branch_for_tests(pk, other=None):
+    """safe safe unknown unknown"""
+    if other:
+        order = Order.objects.get(token=other)
+    Order.objects.filter(pk=order.pk if other else pk).update(status="placed")
+
+
+@shared_task
+def only_caches(pk):
+    """unsafe unsafe unknown unknown"""
+    mail_to = cache.get_or_set("address", "buyer@example.com")
+    send_mail("Hello", "Hello", "shop@example.com", [mail_to])
 
 
 @shared_task
