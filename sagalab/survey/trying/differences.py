@@ -57,11 +57,13 @@ def _why_unclear(act: Act, end: EndState, lost: bool) -> str:
 
 
 def _rows(once: EndState, end: EndState, noise: Noise, same_run: bool) -> Iterator[Difference]:
-    any_ids = _new_ids(once) != _new_ids(end)  # as when a row is deleted and made again
+    ids = _new_ids(once), _new_ids(end)  # they differ when a row is deleted and made again
+    tables = {name for name, _ in ids[0] ^ ids[1]}
+    remade = {str(value) for name, value in ids[0] | ids[1] if name in tables}
     for name, table in (once.tables | end.tables).items():
         untouched = table._replace(after=table.before)
         sound, faulty = (
-            noise.changes(name, each.tables.get(name, untouched), any_ids, same_run)
+            noise.changes(name, each.tables.get(name, untouched), remade, same_run)
             for each in (once, end)
         )
         if sound == faulty:
@@ -108,7 +110,7 @@ def _of_table(name: str, table: Table, sound: Changes, faulty: Changes) -> Diffe
         for column, a, b in zip(table.columns, one, other, strict=True)
         if a != b
     ] or [(f"rows in {name}", "some", "others")]
-    text = "; ".join(f"{column}: {_shown(a)}, then {_shown(b)}" for column, a, b in cells[:3])
+    text = "; ".join(f"{column}: {_shown(a, b)}, then {_shown(b, a)}" for column, a, b in cells[:3])
     return Difference(cells[0][0], text, table.place, lost=bool(sound[0] - faulty[0]))
 
 
@@ -121,7 +123,11 @@ def _new_ids(state: EndState) -> set[tuple[str, Any]]:
     }
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Any, other: Any) -> str:
+    """Of a long text, the part that differs."""
+    if type(value) is type(other) is str:
+        same = next((n for n, (a, b) in enumerate(zip(value, other, strict=False)) if a != b), 0)
+        value = f"...{value[same - 15 :]}" if same > 30 else value
     return (
         "NULL"
         if value is None

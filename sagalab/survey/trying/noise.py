@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Set
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -11,6 +12,7 @@ from sagalab.survey.watching.rows import Row, Table
 
 SAME_TIME_S = 120
 TIME = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?")
+ID_IN_TEXT = re.compile(r"(?<![\w.:-])\d+(?![\w:-]|\.\d)")
 IS_ID = re.compile(r"(?i)(^|_)(id|pk|uuid)$")
 IS_TIME = re.compile(r"(?i)time|stamp|_at$|_on$|date|expir|created|updated|modified|last_")
 IS_DURATION = re.compile(r"(?i)duration|elapsed|took|runtime|_ms$|seconds")
@@ -43,16 +45,22 @@ class Noise:
         self.subjects |= set((counts[0] - counts[1]) + (counts[1] - counts[0]))
 
     def changes(
-        self, name: str, table: Table, any_ids: bool = False, exact_amounts: bool = False
+        self, name: str, table: Table, remade: Set[str] = frozenset(), exact_amounts: bool = False
     ) -> tuple[Counter[Row], Counter[Row]]:
-        """The rows that have gone or changed, and those that have come, without the noise."""
+        """The rows that have gone or changed, and those that have come, without the noise.
+
+        `remade` holds the ids of new rows, if the two runs have not made the same ones.
+        """
 
         def cell(column: str, value: Any) -> Any:
             is_id = bool(IS_ID.search(column))
             is_amount = exact_amounts and _is_an_amount(column, value) and not is_id
-            if (any_ids and is_id) or ((name, column) in self.columns and not is_amount):
+            if (remade and is_id) or ((name, column) in self.columns and not is_amount):
                 return None if value is None else ANY
-            return self._plain(column, value)
+            plain = self._plain(column, value)
+            if remade and type(plain) is str:  # as in {"payment_id": 7}, or in /payments/7
+                return ID_IN_TEXT.sub(lambda id_: ANY if id_[0] in remade else id_[0], plain)
+            return plain
 
         def masked(rows: Counter[Row]) -> Counter[Row]:
             return Counter(tuple(map(cell, table.columns, row)) for row in rows.elements())

@@ -39,9 +39,9 @@ def traced(copy: Copy) -> Iterator[None]:
     try:
         yield
     finally:
-        sys.settrace(earlier)
-        if copy.ended:
+        if copy.ended:  # first, or it would put the tracer back
             sys.setprofile(profile)
+        sys.settrace(earlier)
 
 
 class Tracer:

@@ -17,7 +17,7 @@ from sagalab.survey.watching.copy import Copy, current_copy
 from sagalab.survey.watching.run import Sending, current_run
 
 SENDERS = ("delay", "apply_async", "send_task")
-DELIVERIES = f"{__package__}.deliveries"
+PERFORM = f"{__package__}.deliveries", "perform"
 
 uncommitted: dict[str, Callable[[], str]] = {}  # by ORM: what its open transaction has written
 
@@ -51,7 +51,9 @@ def note_if_in_canvas(task: Any) -> None:
     stack = (frame for frame, _ in reversed(source.of_the_test()))
     celery = takewhile(lambda each: source.module(each).startswith(("celery.", "sagalab.")), stack)
     calls = {(source.module(each), each.f_code.co_name) for each in celery}
-    if calls >= {("celery.canvas", "apply"), ("celery.canvas", "apply_async")}:
+    is_sent = calls >= {("celery.canvas", "apply"), ("celery.canvas", "apply_async")}
+    own = getattr(type(task).apply_async, "__code__", None)  # which eager mode has passed by
+    if is_sent and not (own and "on_commit" in own.co_names):
         note(task.name or "celery.", {})
 
 
@@ -107,7 +109,9 @@ def _is_in_a_hook() -> bool:
 def _senders_own() -> frames.Frames:
     """The app's frames in the sender's process. In eager mode, those further out are another's."""
     stack = reversed(source.of_the_test())
-    inside = takewhile(lambda each: source.module(each[0]) != DELIVERIES, stack)
+    inside = takewhile(
+        lambda each: (source.module(each[0]), each[0].f_code.co_name) != PERFORM, stack
+    )
     return frames.of_the_app(list(inside))
 
 

@@ -205,6 +205,29 @@ def test_ctrl_c_tells_what_is_known_and_writes_no_baseline(project):
     assert not (project.folder / "b.json").exists()
 
 
+def test_a_crash_before_a_fake_leaves_no_tracer_behind(project):
+    app = APP.format(options="", countdown=0).replace(
+        "gateway.charge(invoice)", "gateway.put(invoice)\n        gateway.save(invoice)"
+    )
+    test = """
+        import atexit, sys, billing
+        atexit.register(lambda: print("left:", sys.gettrace(), sys.getprofile()))
+
+        class Gateway:
+            def put(self, invoice): pass
+            def save(self, invoice): pass
+
+        def test_charge(monkeypatch):
+            monkeypatch.setattr(billing, "gateway", Gateway())
+            billing.charge(1)
+    """
+
+    outcome = project.write(billing=app, test_billing=test).survey(*QUICK)
+
+    assert outcome.verdicts("billing.charge") == "safe safe safe unknown"
+    assert "left: None None" in outcome.text
+
+
 def test_a_message_that_no_worker_takes_is_run_by_the_lab(project):
     app = APP.format(options="", countdown=0).replace("eager = True", "eager = False")
     test = TEST.format(name="test_sending").replace("assert_called_once", "assert_not_called")

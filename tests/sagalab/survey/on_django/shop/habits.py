@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import requests
-from celery import shared_task
+from celery import chain, shared_task
 from django.conf import settings
 from django.core.cache import cache
 from django.core.mail import send_mail
@@ -59,7 +59,7 @@ def place_unless_testing(task):
     with transaction.atomic():
         order = Order.objects.create()
         if settings.CELERY_TASK_ALWAYS_EAGER:
-            task.delay(order.pk)
+            chain(task.si(order.pk), task.si(order.pk)).delay()
         else:
             transaction.on_commit(lambda: task.delay(order.pk))
 
@@ -176,6 +176,14 @@ def only_caches(pk):
     """unsafe unsafe unknown unknown"""
     mail_to = cache.get_or_set("address", "buyer@example.com")
     send_mail("Hello", "Hello", "shop@example.com", [mail_to])
+
+
+@shared_task
+def keeps_an_id_in_text(pk):
+    """safe safe unknown unknown"""
+    Line.objects.filter(order_id=pk).delete()
+    line = Line.objects.create(order_id=pk)
+    Order.objects.filter(pk=pk).update(token=f'{{"line": {line.pk}}}')
 
 
 @shared_task
