@@ -9,11 +9,12 @@ CELERY_TASK_ALWAYS_EAGER = True
 CELERY_TASK_EAGER_PROPAGATES = True
 DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}}
 
-if server := urlsplit(os.environ.get("SAGALAB_TEST_POSTGRES", "")).port:
+if (server := urlsplit(os.environ.get("SAGALAB_TEST_POSTGRES", ""))).port:
     DATABASES["default"] = {
         "ENGINE": "django.db.backends.postgresql",
         "NAME": "survey",
         "HOST": "127.0.0.1",
-        "PORT": server,
-        "USER": urlsplit(os.environ["SAGALAB_TEST_POSTGRES"]).username,
+        "PORT": server.port,
+        "USER": server.username,
+        "PASSWORD": server.password,
     }
