@@ -1,7 +1,8 @@
 """What happens outside the shop: at the customer's bank, and in the provider's webhooks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from flask import Flask
 from sqlalchemy import delete
@@ -10,12 +11,10 @@ from app.stand_ins import bank, refunds, staff
 from app.stand_ins.models import KeyRow, RefundState, sandbox
 from app.stand_ins.provider import SandboxProvider
 from app.webhooks import signatures
-from sagalab import Row
+from sagalab import Row, Simulation
 from steps.payments.challenges import read_challenges
 from steps.provider import DisputeStatus
-
-if TYPE_CHECKING:
-    from workshop.lab.shop import Shop
+from workshop.lab.expectations import Expectations
 
 APPROVED, FAILED = "payment_intent.amount_capturable_updated", "payment_intent.payment_failed"
 
@@ -28,8 +27,9 @@ class Purchase(Protocol):
 class Outside:
     """With `event=False`, the provider's webhook about an action is not sent."""
 
-    shop: "Shop"
+    shop: Simulation
     app: Flask
+    expected: Callable[[], Expectations]  # those of the current run
 
     def payment(self, order: Purchase) -> Row:
         """The provider's record of the payment on which the order's card was tried, or {}."""
@@ -54,7 +54,7 @@ class Outside:
         self._tell(order, f"someone captures {part} in the provider's dashboard")
         with self.app.app_context():
             staff.capture(self.payment(order)["id"], cents)
-        self.shop.expected.staff_captured = True
+        self.expected().staff_captured = True
         if event:
             self.webhook(order, "payment_intent.succeeded")
 

@@ -81,7 +81,7 @@ class Shop(Simulation):
             Part(self.scheduler, "provider"),
             Part(self.scheduler, "mail server"),
         )
-        self.outside = Outside(self, self.app)
+        self.outside = Outside(self, self.app, lambda: self.expected)
 
     def reset(self, chooser: Chooser | None = None, told: bool = True) -> None:
         self.expected = Expectations()
