@@ -56,7 +56,7 @@ class Tracer:
             return None  # the usual case, which has to be quick
         if code is self.body:
             return self._line
-        if _is_fake(code.co_filename, code.co_qualname, self.home) and _is_called(frame):
+        if is_fake(code.co_filename, code.co_qualname, self.home) and _is_called(frame):
             copy = current_copy()
             if copy is self.copy and not copy.in_double:
                 return self._enter(frame)
@@ -122,11 +122,11 @@ class Tracer:
 
 def is_a_fakes_class(kind: type, home: str) -> bool:
     file = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
-    return _is_fake(file, f"{kind.__qualname__}.method", home)
+    return is_fake(file, f"{kind.__qualname__}.method", home)
 
 
 @cache
-def _is_fake(file: str, name: str, home: str) -> bool:
+def is_fake(file: str, name: str, home: str) -> bool:
     function = name.rpartition(".")[2]
     if function.startswith(("__", "<")) and function not in ("__call__", "<lambda>"):
         return False

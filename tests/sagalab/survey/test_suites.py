@@ -53,7 +53,7 @@ def test_the_habits_of_public_suites_give_no_false_verdict(project):
 
     tasks = stated(project.folder / "shop/habits.py", "shop.habits")
     assert {name: outcome.verdicts(name) for name in tasks} == tasks, outcome.text
-    assert "15 passed" in outcome.text
+    assert "16 passed" in outcome.text
     assert outcome.tasks["shop.habits.mails_by_smtp"]["reasons"]["repeat"] == "mails: 1, then 2"
 
 

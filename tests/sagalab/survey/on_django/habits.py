@@ -10,10 +10,16 @@ from responses.registries import OrderedRegistry
 from shop import habits
 from shop.models import Order
 
+RUNG = []
+
 
 @pytest.fixture(autouse=True)
 def pk(db):
     return Order.objects.create().pk
+
+
+def record_the_ring(pk):
+    RUNG.append(pk)
 
 
 def make_an_order_for(task):
@@ -50,6 +56,12 @@ def test_hooks_are_called_at_once(double):
     with mock.patch("django.db.transaction.on_commit", double):
         habits.place(habits.hook_is_called_at_once)
     assert Order.objects.last().status == "placed"
+
+
+def test_a_fake_with_a_global(pk, monkeypatch):
+    monkeypatch.setattr(habits, "ring_the_bell", record_the_ring)
+    habits.fake_has_a_global(pk)
+    assert RUNG[-1] == pk
 
 
 def test_hooks_are_dropped(pk):

@@ -187,6 +187,13 @@ def keeps_an_id_in_text(pk):
 
 
 @shared_task
+def fake_has_a_global(pk):
+    """safe unsafe unknown unknown"""
+    if Order.objects.filter(pk=pk, status="new").update(status="rung"):
+        ring_the_bell(pk)
+
+
+@shared_task
 def runs_under_coverage(pk, paid):
     """safe safe unknown unknown"""
     if paid:
