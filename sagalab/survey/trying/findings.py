@@ -60,7 +60,8 @@ def of_sending(file_of: FileOf, sending: Sending) -> Finding:
 
 def _pattern(trial: Trial, lost: bool, first: Difference) -> str:
     if trial.schedule.question == "overlap":
-        return "lock"
+        takes_a_key = first.is_call and not (lost or first.resent) and first.subject != "mails"
+        return "key" if takes_a_key else "lock"
     if lost and not first.is_call and any(each.role is Role.LOCKS for each in trial.scene.acts):
         return "lease"
     if lost:
