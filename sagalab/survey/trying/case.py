@@ -174,7 +174,7 @@ def _excuse(trial: Trial, difference: Difference) -> str:
         return "the second copy asked to be tried later, and the test's clock cannot wait"
     if difference.lost and (ran_out := [d for d in trial.scene.doubts if "has no answer" in d]):
         return ran_out[0]
-    return next((each.blind for each in trial.copies if each.blind), "")
+    return trial.copies[0].hasty or next((each.blind for each in trial.copies if each.blind), "")
 
 
 def _crash_points(copy: Copy) -> list[int]:

@@ -62,6 +62,7 @@ class Copy:
     borrowed: str = ""
     traced: bool = False
     blind: str = ""  # why a difference may be the fault of the test's settings
+    hasty: str = ""  # its open transaction has sent what in production waits for the commit
     in_double: bool = False  # it is inside a mock or a fake
     idle: list[int] = field(default_factory=list)  # the steps that are writes to no row
     writing: str = ""  # on SQLite, its present statement: "INSERT orders"
@@ -109,6 +110,8 @@ class Copy:
     def did(self, text: str, peer: str = "") -> None:
         """The last step has had an effect that lasts."""
         self.effects += self.steps[-1:]
+        if self.effects and self.effects[-1].kind == "commit":
+            self.hasty = ""
         self.tell(text, peer=peer)
 
     def acted(self, act: Act, text: str, peer: str) -> None:

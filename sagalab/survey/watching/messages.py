@@ -27,7 +27,8 @@ def listen(stack: ExitStack) -> None:
     wrap(stack, Celery, "send_task", _send_task)
 
 
-def note(name: str, options: dict[str, Any]) -> None:
+def note(name: str, options: dict[str, Any], would_wait: bool = False) -> None:
+    """With `would_wait`, it would be sent after the commit, were it not for the test."""
     run, copy = current_run(), current_copy()
     if not run or name.startswith("celery."):
         return
@@ -39,9 +40,12 @@ def note(name: str, options: dict[str, Any]) -> None:
         file = frames.file_and_line(code.co_filename, 0).removesuffix(":0").replace("\\", "/")
         sender = f"{file}:{code.co_qualname.partition('.<locals>')[0]}"
         written = next(filter(None, (each() for each in uncommitted.values())), "")
-        written = "" if written and _is_in_a_hook() else written
+        would_wait = would_wait or bool(written and _is_in_a_hook())
         lines = ((frame.f_code.co_filename, line) for frame, line in _senders_own())
         only_in_tests = bool(written) and any(source.waits_outside_tests(*each) for each in lines)
+        if copy and written and (only_in_tests or would_wait):
+            copy.hasty = f"only in tests is {tasks.short(name)} sent before the commit"
+        written = "" if would_wait else written
         facts = frames.place(stack), sender, _countdown(options), written, only_in_tests
         run.sendings.append(Sending(name, run.test, run.forced, *facts))
 
@@ -51,10 +55,9 @@ def note_if_in_canvas(task: Any) -> None:
     stack = (frame for frame, _ in reversed(source.of_the_test()))
     celery = takewhile(lambda each: source.module(each).startswith(("celery.", "sagalab.")), stack)
     calls = {(source.module(each), each.f_code.co_name) for each in celery}
-    is_sent = calls >= {("celery.canvas", "apply"), ("celery.canvas", "apply_async")}
-    own = getattr(type(task).apply_async, "__code__", None)  # which eager mode has passed by
-    if is_sent and not (own and "on_commit" in own.co_names):
-        note(task.name or "celery.", {})
+    if calls >= {("celery.canvas", "apply"), ("celery.canvas", "apply_async")}:
+        own = getattr(type(task).apply_async, "__code__", None)
+        note(task.name or "celery.", {}, would_wait=bool(own and "on_commit" in own.co_names))
 
 
 def not_run(copy: Copy, name: str) -> None:

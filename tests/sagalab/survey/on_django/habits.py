@@ -91,6 +91,7 @@ def test_the_rest(pk, tmp_path):
     habits.fake_lives_in_the_app(pk)
     habits.overwrites_a_file(str(tmp_path / "report"))
     habits.has_nothing_to_do()
+    habits.mails_early_in_tests(Order.objects.create().pk)
     habits.keeps_an_id_in_text(pk)
     habits.place_unless_testing(habits.sender_has_a_branch_for_tests)
     habits.takes_the_next_batch()

@@ -194,6 +194,17 @@ def fake_has_a_global(pk):
 
 
 @shared_task
+def mails_early_in_tests(pk):
+    """unknown unknown unknown unknown"""
+    with transaction.atomic():
+        if Order.objects.filter(pk=pk, status="new").update(status="told"):
+            if "locmem" in settings.EMAIL_BACKEND:
+                mails_by_smtp.delay(pk)
+            else:
+                transaction.on_commit(lambda: mails_by_smtp.delay(pk))
+
+
+@shared_task
 def runs_under_coverage(pk, paid):
     """safe safe unknown unknown"""
     if paid:
