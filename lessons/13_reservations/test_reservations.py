@@ -37,13 +37,16 @@ def test_an_expired_hold_is_neither_sold_nor_paid_for(shop):
     with shop.workers("payments").down():
         slow = shop.buy("POSTER")
         shop.wait(PAST_THE_HOLD)
+        assert shop.stock("POSTER").available, "the poster was never freed for the second buyer"
         quick = shop.buy("POSTER")
         shop.run()
-    shop.settle()
+    shop.run()  # no time passes, or the retries that follow a mistake would fill the story
 
-    assert quick.status == "confirmed", "the poster was never freed for the second buyer"
+    assert "captured" not in shop.statement(slow), "an order whose hold had expired was charged"
+    assert quick.reason != "out_of_stock", "an expired hold took the second buyer's poster"
+    shop.settle()
+    assert quick.status == "confirmed", "the second buyer did not get the poster"
     assert (slow.status, slow.reason) == ("cancelled", "timed_out"), "the late order went on"
-    assert "captured" not in shop.statement(slow), "money was taken before the hold was committed"
     shop.assert_books_balance()
 
 
