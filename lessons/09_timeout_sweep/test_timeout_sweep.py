@@ -68,6 +68,20 @@ def test_sagas_with_nothing_left_to_send_do_not_fill_the_batch(shop, monkeypatch
     )
 
 
+@red_before("never got to this order")
+def test_sagas_that_wait_for_their_undos_do_not_fill_the_batch(shop, monkeypatch):
+    monkeypatch.setattr("tasks.sweep.BATCH", 2, raising=False)
+    monkeypatch.setattr(shop.settings, "saga_timeout_s", 30)
+    with shop.workers("payments").down():
+        for _ in range(2):
+            shop.buy("TEE")
+        shop.wait(40)
+        shop.buy("MUG")
+        shop.wait(90)
+
+        assert shop.stock("MUG").available == 10, "the sweep never got to this order in time"
+
+
 def test_a_waiting_order_is_not_sent_again_at_every_sweep(shop):
     with shop.workers("inventory").down():
         order = shop.buy("MUG")

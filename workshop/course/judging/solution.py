@@ -44,13 +44,22 @@ def avoided(
     if survives or not is_listed:
         return left if survives else set()
     # A later lesson mends this fault, and until then one answer may fail otherwise than another.
-    wanted = fault[0].split()[0] if fault else None
-    others = [each.step for each in plain.options]
-    others = [step for step in others if wanted not in ERRORS or step.fault in ERRORS]
-    others.sort(key=lambda step: (not bench.has_played(scenario, step), step.fault != wanted))
-    for step in [None, *others]:
+    for step in [None, *_excuses(bench, scenario, fault, bool(alike))]:
         left = left and left - bench.outcome(scenario, step).kinds
     return left
+
+
+def _excuses(
+    bench: Bench, scenario: sagalab.Scenario[Shop], fault: list[str] | None, has_its_like: bool
+) -> list[sagalab.Step]:
+    """The faults whose damage to the solution excuses the same damage by this one."""
+    options, name = bench.outcome(scenario).options, fault and fault[0].split()[0]
+    if name in ERRORS:
+        options = [each for each in options if each.step.fault in ERRORS]
+    if fault and has_its_like and fault[-1] == f"{name} in beat":
+        options = [each for each in options if each.who == "beat"]
+    steps = [each.step for each in options]
+    return sorted(steps, key=lambda s: (not bench.has_played(scenario, s), s.fault != name))
 
 
 def _most_alike(
