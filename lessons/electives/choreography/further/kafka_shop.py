@@ -51,7 +51,8 @@ class KafkaShop:
         return topics.records(self.topic.servers, self.topic.dead_letters)
 
     def partitions_of(self, order: Purchase) -> set[int | None]:
-        return {each.partition() for each in self.records() if each.key() == order.id.encode()}
+        key = str(order.id).encode()
+        return {each.partition() for each in self.records() if each.key() == key}
 
     def close(self) -> None:
         for service in SERVICES:

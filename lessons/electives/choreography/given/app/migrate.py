@@ -1,8 +1,7 @@
 """The tables come straight from the models, since the shop's migrations lack the events' two."""
 
-from typing import NoReturn
-
 import click
+from alembic.config import Config
 from choreography import tables  # noqa: F401 - it adds the events' tables to the models
 from sqlalchemy import Connection
 
@@ -19,5 +18,5 @@ def migrate() -> None:
             database.base.metadata.create_all(database.engine)
 
 
-def alembic_config(database: Database, connection: Connection) -> NoReturn:
+def alembic_config(database: Database, connection: Connection) -> Config:
     raise click.UsageError("This elective has no migrations. Start it with a new data folder.")
