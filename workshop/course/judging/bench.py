@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import sagalab
 from sagalab import Chooser, Option, Run, Scenario, Step
@@ -21,11 +21,16 @@ SHOP = tuple(str(ROOT / folder) for folder in ("app", "tasks", "steps", "lessons
 PLUMBING = str(ROOT / "steps" / "database.py")
 
 
+class Occasion(NamedTuple):
+    at_s: float
+    earlier_calls: int  # of the same kind, by the same process
+
+
 @dataclass
 class Outcome:
     kinds: frozenset[str]  # of damage
     options: list[Option]  # the faults that could be added
-    times: dict[Step, float]  # when each of those would strike
+    occasions: dict[Step, Occasion]  # at which each of those would strike
     struck: frozenset[str]  # which of the scenario's own faults and outages hit anything
 
     @property
@@ -44,7 +49,8 @@ class Bench:
         self._lines: dict[Hashable, frozenset[Hashable]] = defaultdict(frozenset)  # the same
         self._reaching: set[str] = set()  # the scenarios that come to the lesson's files
         self._hit: set[str] = set()
-        self._times: dict[Step, float] = {}
+        self._occasions: dict[Step, Occasion] = {}
+        self._calls: list[tuple[Any, Any]] = []  # each remote call of a run, after its process
 
     def outcome(self, scenario: Scenario[Shop], step: Step | None = None) -> Outcome:
         if (scenario.name, step) not in self._outcomes:
@@ -92,7 +98,8 @@ class Bench:
 
     def _play(self, scenario: Scenario[Shop], step: Step | None) -> Outcome:
         """A run with a fault stops at any state from which an earlier run has gone on."""
-        endings, self._hit, self._times = self._endings[scenario.name], set(), {}
+        endings = self._endings[scenario.name]
+        self._hit, self._occasions, self._calls = set(), {}, []
         if step:
             run = Run(self.shop, scenario, (step,), seen=endings)
         else:
@@ -104,7 +111,7 @@ class Bench:
         endings.update((state, kinds) for state, _ in run.states)
         rules = enumerate(self.shop.scheduler.rules)
         fired = {f"fault {number}" for number, rule in rules if rule.fired}
-        return Outcome(kinds, run.options, self._times, frozenset(self._hit | fired))
+        return Outcome(kinds, run.options, self._occasions, frozenset(self._hit | fired))
 
     def _watch(self, scenario: Scenario[Shop], shop: Shop) -> None:
         assert shop.scheduler.chooser
@@ -124,8 +131,10 @@ class Bench:
             self._nearness[task, None] = max(self._nearness[task, None], near)
             self._reaching.add(name)
         fault = chooser(point, process)
-        offered = self._plain.options[len(self._times) :]
-        self._times.update((each.step, self.shop.now) for each in offered)
+        offered = self._plain.options[len(self._occasions) :]
+        occasion = Occasion(self.shop.now, self._calls.count((process, point)))
+        self._occasions.update((each.step, occasion) for each in offered)
+        self._calls += [(process, point)] if point.kind == "call" else []
         return fault
 
     def _where_we_are(self) -> tuple[int, Hashable]:

@@ -79,9 +79,10 @@ def _candidate(bench: Bench, scenario: Scenario[Shop], option: Option) -> Candid
     """Faults of one sort mostly end alike. The sorts are finest in the lesson's own files."""
     sort: Hashable = ("death" if option.what in DEATHS else option.step.fault), task_of(option)
     if (near := bench.nearness(option)) == WITHIN:
-        age = bisect(AGES_S, bench.outcome(scenario).times[option.step])
+        at_s, earlier_calls = bench.outcome(scenario).occasions[option.step]
         made_for_it = isinstance(scenario, ShopScenario) and scenario.faults
-        sort = sort, option.point, scenario.name if made_for_it else age
+        setting = scenario.name if made_for_it else bisect(AGES_S, at_s)
+        sort = sort, option.point, earlier_calls, setting
     return Candidate(scenario, option, near, (sort, near, bench.lines_to(option)))
 
 
