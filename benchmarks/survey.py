@@ -31,12 +31,21 @@ def cost_of(folder: str, command: list[str]) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 
 
+def as_typed_in(folder: str, test: str) -> str:
+    """A test's name starts at pytest's root folder, which may lie further up."""
+    file, colons, rest = test.partition("::")
+    here = Path(folder).resolve()
+    root = next(each for each in (here, *here.parents) if (each / file).exists())
+    return f"{root / file}{colons}{rest}"
+
+
 def main(folder: str, *command: str) -> int:
     with TemporaryDirectory() as scratch:
         report = Path(scratch, "report.json")
         cost_of(folder, [*command, f"--sagalab-report={report}"])
         tasks = json.loads(report.read_text("utf-8"))["tasks"].values()
     tests = sorted({test for task in tasks for test in task["tests"]})
+    tests = [as_typed_in(folder, test) for test in tests]
     no_paths = [each for each in command[1:] if not Path(folder, each.split("::")[0]).exists()]
     chosen = [command[0], *no_paths, *tests]
     plain, flagged = cost_of(folder, chosen), cost_of(folder, [*chosen, "--sagalab"])

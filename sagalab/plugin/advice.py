@@ -4,71 +4,13 @@ from collections import Counter
 
 from sagalab.plugin.trial import Trial
 from sagalab.search.schedules import Run
-
-PATTERNS = {
-    "key": (
-        "an idempotency key. Send the same key with every attempt at the call, made from the row's "
-        "id, so that the service acts once.",
-        "06_idempotent_steps",
-    ),
-    "once": (
-        "an idempotent task. Record that the work is done in the transaction that does it, under a "
-        "unique key or with a conditional update, and stop if it is recorded already.",
-        "06_idempotent_steps",
-    ),
-    "outbox": (
-        "a transactional outbox. Store the message in the transaction that causes it, and let a "
-        "beat job publish it. `on_commit` keeps it from being early, but not from being lost.",
-        "05_outbox",
-    ),
-    "late acks": (
-        "late acknowledgement. Set `acks_late` and `reject_on_worker_lost`, so that the task comes "
-        "back after a crash, and make it safe to run twice.",
-        "04_celery_chain",
-    ),
-    "sweep": (
-        "a timeout sweep. Keep the state of the work in a row, and let a beat job resend whatever "
-        "has been unfinished for too long.",
-        "09_timeout_sweep",
-    ),
-    "retry": (
-        "retries with backoff, for longer than an outage lasts. A timeout does not say that the "
-        "call failed, so each attempt needs the same idempotency key.",
-        "10_retries",
-    ),
-    "late": (
-        "a check at the time of the write. Make each change of state conditional on the state "
-        "that it leaves, and keep a tombstone for work that was called off.",
-        "11_late_messages",
-    ),
-    "lock": (
-        "one conditional update in place of a read and a write, or a read FOR UPDATE, or a unique "
-        "key. Another process can commit between any two statements.",
-        "12_isolation",
-    ),
-    "lease": (
-        "a lock that expires. Give it a timeout longer than the work, so that a dead holder "
-        "blocks nobody for ever, and send the work again afterwards.",
-        "13_reservations",
-    ),
-    "order": (
-        "one order of locking. Have every transaction take its rows in the same order, such as by "
-        "id, and retry one that the database has ended.",
-        "12_isolation",
-    ),
-    "atomic": (
-        "one transaction for writes that belong together, and a compensation for each step that "
-        "cannot be in it.",
-        "03_compensation",
-    ),
-}
+from sagalab.story.patterns import mend
 
 
 def advice(run: Run[Trial], usual: list[str]) -> str:
     if not (run.taken and run.simulation.failure):
         return ""
-    text, lesson = PATTERNS[_pattern(run, usual)]
-    return f"{text} Saga Shop teaches it in lesson {int(lesson[:2])} (lessons/{lesson})."
+    return mend(_pattern(run, usual))
 
 
 def _pattern(run: Run[Trial], usual: list[str]) -> str:

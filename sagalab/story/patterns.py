@@ -62,9 +62,9 @@ PATTERNS = {
         "06_idempotent_steps",
     ),
     "lease": (
-        "a retry when the lock is taken, and a lock that expires. Its holder may be dead, so a "
-        "taken lock does not say that the work will be done.",
-        "10_retries",
+        "a lock that expires. Give it a timeout longer than the work, so that a dead holder "
+        "blocks nobody for ever, and send the work again afterwards.",
+        "13_reservations",
     ),
     "mark last": (
         "marking the work as done only after it has been done, or in an outbox row. The call may "

@@ -27,6 +27,7 @@ class Inquiry:
     def __init__(self, listeners: Listeners, progress: Callable[[str], None]) -> None:
         self.listeners, self.progress, self.doing = listeners, progress, "a replay"
         self.items: dict[str, Any] = {}
+        self.sizes: dict[str, int] = {}  # how many tasks each test runs
         self.spent: dict[str, Spent] = defaultdict(Spent)
         self.visits: dict[str, list[Visit]] = defaultdict(list)
         self.sendings: dict[str, list[Sending]] = defaultdict(list)
@@ -37,7 +38,7 @@ class Inquiry:
 
     def keep(self, item: Any, run: Run) -> None:
         """A test has passed."""
-        self.items[run.test] = item
+        self.items[run.test], self.sizes[run.test] = item, len(run.visits)
         for visit in run.visits:
             self.visits[visit.task].append(visit)
             if visit.retried:
@@ -145,7 +146,7 @@ class Inquiry:
         new = len(visit.reach - covered)
         is_idle = not any(isinstance(each, str) for each in visit.reach)
         drawbacks = is_idle, bool(visit.blind), visit.retried, bool(visit.borrowed)
-        return *drawbacks, -new
+        return *drawbacks, -new, self.sizes[visit.test]
 
     def _case(self, visit: Visit) -> Case:
         case = Case(visit, self._play, self.describe, self.spent[visit.task])

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
 from traceback import walk_stack
 from types import CodeType, FrameType
@@ -64,8 +64,12 @@ def outermost() -> FrameType | None:
 
 def call_from_the_test() -> FrameType | None:
     """What the test function is calling. Two things that share it belong to one request."""
-    stack, test = [frame for frame, _ in of_the_test()], outermost()
-    return stack[stack.index(test) + 1] if test and test is not stack[-1] else None
+    stack = [frame for frame, _ in of_the_test()]
+    not_the_tests = (*frames.LIBRARIES, frames.LAB)
+    for frame, called in pairwise(stack):
+        if not frame.f_code.co_filename.startswith(not_the_tests):
+            return called
+    return None
 
 
 def is_test_file(file: str) -> bool:

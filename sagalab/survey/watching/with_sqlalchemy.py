@@ -266,6 +266,8 @@ def _autocommits(connection: Any) -> bool:
 
 def _stands_for_a_commit() -> bool:
     """A fixture has replaced `commit` with `flush`, so the line that led here says `commit`."""
+    if source.caller().f_code.co_name in ("_autoflush", "_prepare_impl", "_take_snapshot"):
+        return False  # the usual case, which has to be quick
     stack = [each for each in source.of_the_test() if source.module(each[0])[:8] != "sagalab."]
     names = {frame.f_code.co_name for frame, _ in stack if "sqlalchemy" in source.module(frame)}
     if names - {"flush"}:  # a real commit, or a query
