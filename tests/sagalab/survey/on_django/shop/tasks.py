@@ -83,7 +83,7 @@ def rebuild_lines(pk):
     order.line_set.all().delete()
     for text in ("one", "two"):
         Line.objects.create(order=order, text=text)
-    order.token, order.expires = secrets.token_hex(), timezone.now() + timedelta(days=1)
+    order.token, order.expires = secrets.token_hex(16), timezone.now() + timedelta(days=1)
     order.save()
 
 
