@@ -61,6 +61,15 @@ def test_a_slow_customer_is_asked_once_and_needs_no_webhook(shop):
 
 
 @red_before(NOT_WAITING)
+def test_a_worker_that_dies_after_the_bank_has_asked_does_not_ask_again(shop):
+    shop.crash(after=CARD_TRIED)
+
+    challenged(shop)
+
+    assert len(shop.calls(CARD_TRIED)) == 1, "the challenge was started again"
+
+
+@red_before(NOT_WAITING)
 @pytest.mark.parametrize("stale", [APPROVED, FAILED], ids=["says approved", "says failed"])
 def test_an_event_is_not_believed(shop, stale):
     order, page = challenged(shop)

@@ -11,6 +11,7 @@ from authoring import answers
 from authoring.verify.behaviour import rightly_red
 from tests.browser.chromium import expect
 from tests.workshop.pages.test_demonstrations import instructions
+from tests.workshop.pages.test_guard import post
 from tests.workshop.stack.running import running
 from workshop import flags
 from workshop.course import check
@@ -67,7 +68,7 @@ def test_a_wrong_answer_is_red_even_if_its_demonstration_does_no_damage(
     monkeypatch.setattr(run, "stages", SimpleNamespace(active=lambda: mine))
     monkeypatch.setattr(check, "judged", partial(check.judged, one_of_many=True))
 
-    client.post("/lab/demonstration", data={"lesson": lesson.id})
+    assert post(client, "/lab/demonstration", lesson=lesson.id).status_code == 303
     with app.app_context():
         pressed = demonstrations.latest()
     pressed._thread.join()
