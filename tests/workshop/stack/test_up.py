@@ -26,7 +26,8 @@ def refusal(folder, *arguments, **chosen):
         timeout=120,
     )
     said = result.stdout + result.stderr
-    lines = [line for line in said.splitlines() if " is not set, so " not in line]  # the fallbacks
+    notices = " is not set, so ", ") swaps: "  # every start names its fallbacks and its stage
+    lines = [line for line in said.splitlines() if not any(each in line for each in notices)]
     assert (result.returncode, len(lines)) == (2, 1), said
     return said
 
