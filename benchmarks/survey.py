@@ -13,7 +13,13 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
-OWN = [str(ROOT / "tests/sagalab/survey/on_django"), sys.executable, "-m", "pytest"]
+OWN = [
+    str(ROOT / "tests/sagalab/survey/on_django"),
+    sys.executable,
+    "-m",
+    "pytest",
+    "-psagalab.plugin",
+]
 MOST_TIME, MOST_MEMORY = 5, 2
 
 
@@ -56,4 +62,6 @@ def main(folder: str, *command: str) -> int:
 
 
 if __name__ == "__main__":
+    if not sys.argv[1:]:
+        os.environ["PYTHONPATH"] = str(ROOT)
     sys.exit(main(*sys.argv[1:] or OWN))
