@@ -41,6 +41,13 @@ def avoided(
         left, survives = left - done, done <= SETBACKS
         if not (left and survives):
             break
+    if survives and fault and not is_listed:
+        # Which rows a job has in one batch is luck, and so is which of them a fault repeats.
+        name = fault[0].split()[0]
+        family = ERRORS if name in ERRORS else (name,)
+        for each in plain.options:
+            if left and each.who == "beat" and each.step.fault in family:
+                left -= bench.outcome(scenario, each.step).kinds
     if survives or not is_listed:
         return left if survives else set()
     # A later lesson mends this fault, and until then one answer may fail otherwise than another.
