@@ -3,6 +3,7 @@
 Only one ever runs, and the lab chooses which, so a run is as repeatable as with no threads.
 """
 
+import gc
 import sys
 import time
 from collections.abc import Callable
@@ -62,8 +63,12 @@ class Strand:
 
     def _stack_if_idle(self) -> frames.Frames:
         """Its stack, unless it only waits for another strand or for a person at a debugger."""
+        collecting = gc.isenabled()
+        gc.disable()  # Python 3.11 crashes if a collection lets that thread run during this walk
         frame = sys._current_frames().get(self._thread.ident or 0)
         stack = list(walk_stack(frame))[::-1] if frame else []
+        if collecting:
+            gc.enable()
         modules = [each.f_globals.get("__name__") for each, _ in stack]
         debugged = any(each.f_trace for each, _ in stack) or "bdb" in modules
         return [] if debugged or modules[-1:] == [__name__] else stack

@@ -1,6 +1,7 @@
 """Finding the line at which a learner's code is stuck. A thread, since Windows has no SIGALRM."""
 
 import _thread
+import gc
 import os
 import sys
 import threading
@@ -46,9 +47,13 @@ class Watchdog(threading.Thread):
 
     def _calls(self) -> list[FrameType]:
         """The main thread's unfinished calls into the watched files, innermost first."""
-        top = sys._current_frames().get(threading.main_thread().ident or 0)
-        stack = traceback.walk_stack(top) if top else ()
-        return [frame for frame, _ in stack if frame.f_code.co_filename in self.files]
+        gc.disable()  # Python 3.11 crashes if a collection lets that thread run during this walk
+        try:
+            top = sys._current_frames().get(threading.main_thread().ident or 0)
+            stack = traceback.walk_stack(top) if top else ()
+            return [frame for frame, _ in stack if frame.f_code.co_filename in self.files]
+        finally:
+            gc.enable()
 
     def _too_long(self, look: int, cpu_s: float) -> bool:
         waited_s = (self.looks - look) * LOOK_EVERY_S
