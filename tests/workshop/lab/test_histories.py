@@ -85,6 +85,7 @@ def test_the_finished_shop_suffers_nothing_worse_than_a_setback(shop, theme):
     names = ["+".join(events) for events in islice(generate(theme), THEMES[theme] + 3)]
 
     harm = {name: kinds_of_damage(shop, name) - SETBACKS for name in names}
+    shop.reset()  # unlike a test's own fault, a history's may find nothing to hit
 
     assert {name: kinds for name, kinds in harm.items() if kinds} == {}
 
