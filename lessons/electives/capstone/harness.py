@@ -14,6 +14,7 @@ from flask import Flask
 from app.stand_ins.models import sandbox
 from app.stand_ins.provider import SandboxProvider
 from sagalab import Change, InMemoryApp, Method, Version, ask
+from steps.context import Timing
 from steps.database import db
 from steps.outcomes import Refused
 from steps.payments.models import payments
@@ -59,6 +60,7 @@ def build() -> tuple[Flask, InMemoryApp]:
     }
     db.init_app(app)
     app.extensions.update(
+        settings=Timing(),
         provider=SandboxProvider(slow_s=0),
         venue=_company(app, "venue", venue.Venue(), VENUE_CALLS),
         hotel=_company(app, "hotel", hotel.Hotel(), HOTEL_CALLS),
