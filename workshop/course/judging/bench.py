@@ -1,5 +1,6 @@
 """Playing scenarios on this process's stage, and describing each run in words that fit any code."""
 
+import os.path
 import sys
 import traceback
 from collections import defaultdict
@@ -141,7 +142,8 @@ class Bench:
         """How near the lesson's files, and which of their lines has led here."""
         nearest = WITHIN
         for frame, line in traceback.walk_stack(sys._getframe()):
-            if (file := frame.f_code.co_filename) in self.files:
+            # pytest imports the lab itself by way of `lessons/..`
+            if (file := os.path.normpath(frame.f_code.co_filename)) in self.files:
                 return nearest, (file, line)
             if file.startswith(SHOP) and file != PLUMBING:
                 nearest = UNDER

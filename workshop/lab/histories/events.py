@@ -89,6 +89,7 @@ EVENTS: dict[str, Event] = {
     "says-failed": _bank(Player.announce, False),
     "refund:5": _refund(500),
     "refund:25": _refund(2500),
+    "two-refunds-at-once": _event(Player.refund_twice_at_once, 2500, route="refunds"),
     "refund:mug": _refund(500, {"MUG": 1}),
     "refund:rest": _refund(None),
     "staff-refund": _provider("refund.created", "refund", 500, False),

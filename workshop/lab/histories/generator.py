@@ -156,8 +156,9 @@ def refund_limits(pick: Pick) -> str:
     state = pick("", *HELD, "down:payments-workers")
     won = "dispute:open wait dispute:won"
     news = pick("", "refund-sent-back", "dispute:inquiry", "dispute:lost", won)
-    two = "refund:25 refund:25 wait"
-    return f"{PAID} {state} {two} {news} wait refund:25 up wait refunds-clear"
+    last = pick("refund:25", "two-refunds-at-once")
+    first = "refund:25 refund:25" if last == "refund:25" else "refund:25"
+    return f"{PAID} {state} {first} wait {news} wait {last} up wait refunds-clear"
 
 
 def restores(pick: Pick) -> str:
@@ -191,7 +192,7 @@ THEMES: dict[Theme, int] = {
     late_answers: 5,
     forgotten_refunds: 7,
     unclear_refunds: 5,
-    refund_limits: 6,
+    refund_limits: 8,
     restores: 8,
 }
 

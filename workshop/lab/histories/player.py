@@ -120,6 +120,12 @@ class Player:
         for order in self.orders[-1:]:
             self.shop.expected.refund_refused |= self.shop.refund(order, cents, restock) == 409
 
+    def refund_twice_at_once(self, cents: int) -> None:
+        """One request has been decided and not committed, when a second operator asks."""
+        if self.orders:
+            self.shop.race(before=effects.COMMIT, meanwhile=partial(self.refund, cents))
+            self.refund(cents)
+
     # The bank and the provider
 
     def answer(self, approved: bool, heard: bool = True) -> None:
