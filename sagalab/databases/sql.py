@@ -92,6 +92,14 @@ class Shape:
         """Of all the tables, columns and functions that it may mean, in small letters."""
         return frozenset(each.name.lower() for each in self.tokens if each.name)
 
+    @cached_property
+    def only_in_subqueries(self) -> frozenset[str]:
+        """The tables that it reads in brackets, and nowhere else."""
+        sources = [at + 1 for at, word in enumerate(self.keywords[:-1]) if word in ("FROM", "JOIN")]
+        inner = {self._name(at) for at in sources if self.tokens[at].depth}
+        outer = {self._name(at) for at in sources if not self.tokens[at].depth}
+        return frozenset(inner - outer - {self.table, ""})
+
     @property
     def savepoint(self) -> str:
         return [each.name for each in self.tokens if each.name][-1].lower()

@@ -138,10 +138,13 @@ class SqlProcess(Process):
 
     def _run(self, open_: Transaction, statement: Statement, asked_at: float) -> Result:
         """A statement that has waited starts again, and so sees what it waited for."""
+        snapshot = None
         while True:
             open_.catch_up(self.stores[open_.store])
+            snapshot = snapshot or open_.version
             others = self._others(open_) if statement.shape.takes_locks else []
-            question = open_.question(statement.held_up(asked_at, self.now), self.now, others)
+            asked = statement.held_up(asked_at, self.now)
+            question = open_.question(asked, self.now, others, snapshot)
             if not (others and (found := _blocker(open_.store.claim(question).needs, others))):
                 return open_.run(question)
             if "NOWAIT" in statement.shape.locking and _surely(found[1]):

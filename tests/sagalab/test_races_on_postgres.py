@@ -19,6 +19,7 @@ pytestmark = pytest.mark.slow
 
 MUG = select(stock.c.units).filter_by(id=1)
 TAKE = stock.update().values(units=stock.c.units - 1)
+HELD = select(func.count()).select_from(holds).scalar_subquery()
 CLAIM = "INSERT INTO keys VALUES (7, :who)"
 
 
@@ -57,6 +58,18 @@ def inserts_after(read):
 def locks_the_parent_and_inserts(db, who):
     db.execute(MUG.with_for_update())
     return inserts_after(holds.select())(db, who)
+
+
+def counts_while_it_locks(db, who):
+    if not db.scalar(select(HELD).select_from(stock).filter_by(id=1).with_for_update()):
+        db.execute(holds.insert().values(item=1, who=who))
+        return "won"
+
+
+def counts_while_it_updates(db, who):
+    if db.execute(TAKE.where(stock.c.id == 1, HELD == 0)).rowcount:
+        db.execute(holds.insert().values(item=1, who=who))
+        return "won"
 
 
 def claims(clause=""):
@@ -130,6 +143,8 @@ RACES = {
     "a lost update after a write to another row": (writes_and_then_sells, both_won),
     "a check and then an insert": (inserts_after(holds.select()), both_won),
     "FOR UPDATE that finds no row": (inserts_after(holds.select().with_for_update()), both_won),
+    "a subquery beside FOR UPDATE": (counts_while_it_locks, both_won),
+    "a subquery in an update": (counts_while_it_updates, both_won),
     "write skew": (keeps_one_of_two(as_is), both_won),
     "one job taken twice": (takes_a_job(as_is), same_result),
     "a read that does not repeat": (reads_twice_or_sells, has(1)),

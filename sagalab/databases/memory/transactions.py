@@ -48,10 +48,18 @@ class Transaction:
             self.base = committed
 
     def question(
-        self, statement: Statement, now: float, others: Sequence["Transaction"]
+        self, statement: Statement, now: float, others: Sequence["Transaction"], snapshot: Version
     ) -> Question:
-        """The statement, with the version that it must run on while `others` are open."""
+        """The statement, with the version that it must run on while `others` are open.
+
+        After a wait, it sees the new state of the rows that it locks. Its subqueries of other
+        tables still see the `snapshot` from before the wait.
+        """
         shape, version = statement.shape, self.version
+        if snapshot is not version:
+            tables = shape.only_in_subqueries & snapshot.contents.keys()
+            old = {table: snapshot.contents[table] for table in tables}
+            version = self.store.shared(Version(version.schema, version.contents | old))
         if shape.locks_its_rows and "SKIP LOCKED" in shape.locking:
             version = self._without_locked_rows(shape.table, others)
         elif shape.verb == "INSERT" and _only_takes_a_number(statement, version):
