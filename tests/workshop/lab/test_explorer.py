@@ -1,6 +1,7 @@
 """The explorer, on the finished app and through its command."""
 
 import json
+import pickle
 import re
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from sagalab.search.explorer import Search, explore
 from workshop.course.explore import explore as command
 from workshop.course.explore import explore_shop
 from workshop.course.stages import environment
-from workshop.lab.scenarios import SCENARIOS, judge, open_shop
+from workshop.lab.scenarios import NAMES, SCENARIOS, judge, open_shop
 
 PAID = SCENARIOS[0]
 
@@ -42,10 +43,15 @@ def sagashop(folder, *arguments):
 def test_no_single_fault_damages_the_finished_app(tmp_path, flags):
     done = sagashop(tmp_path, "explore", *flags, "--json", "--jobs", "2")
 
+    assert done.stdout, done.stderr
     report = json.loads(done.stdout)
     assert (done.returncode, report["examples"], report["complete"]) == (0, {}, True)
     assert report["schedules"] > 1000
     assert report["left_out"] == []
+
+
+def test_every_scenario_can_be_sent_to_another_process():
+    assert [each.name for each in pickle.loads(pickle.dumps(SCENARIOS))] == list(NAMES)
 
 
 def test_a_compact_worker_runs_no_task_of_a_queue_whose_workers_are_down():

@@ -28,6 +28,10 @@ def has_jobs(queue: str, shop: Shop) -> bool:
     return any(job.work.actor == queue for job in shop.scheduler.jobs)
 
 
+def is_within(tasks: tuple[str, ...], option: Option) -> bool:
+    return option.step.place.startswith(tasks)
+
+
 def cancels(shop: Shop) -> None:
     shop.cancel(answered(shop)[0])
     shop.run()

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from sagalab import Interruption, Option
-from workshop.lab.scenarios.base import INTERRUPTIONS, ShopScenario
+from workshop.lab.scenarios.base import INTERRUPTIONS, ShopScenario, is_within
 from workshop.lab.scenarios.customers import answered, buys
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _has_webhooks(shop: Shop) -> bool:
 
 def _within(places: tuple[str, ...], option: Option) -> bool:
     """Other scenarios try the rest of the saga. The outside world may still act anywhere."""
-    return option.step.place.startswith(places) or option.step.fault in ("approve", "stale-events")
+    return is_within(places, option) or option.step.fault in ("approve", "stale-events")
 
 
 EVENTS = (

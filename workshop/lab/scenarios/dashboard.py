@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from sagalab import Interruption
-from workshop.lab.scenarios.base import INTERRUPTIONS, ShopScenario, has_job
+from workshop.lab.scenarios.base import INTERRUPTIONS, ShopScenario, has_job, is_within
 from workshop.lab.scenarios.cancelling import buys_and_cancels
 from workshop.lab.scenarios.customers import answered, buys
 
@@ -140,6 +140,6 @@ SCENARIOS = (
         interruptions=(*INTERRUPTIONS, *STAFF),
         label="Staff capture, and the customer then cancels",
         ends=("customer_cancelled",),
-        tries=lambda option: option.step.place.startswith(("undo_payment", "review_account")),
+        tries=partial(is_within, ("undo_payment", "review_account")),
     ),
 )

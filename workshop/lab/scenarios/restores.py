@@ -51,11 +51,12 @@ def _restore(shop: Shop, closed_s: float) -> None:
     shop.scheduler.move_to(shop.now + closed_s)
 
 
+def _awaits_a_restore(shop: Shop) -> bool:
+    return bool(shop.backups)
+
+
 BACKUP = Interruption["Shop"](
-    "backup",
-    "the backup that will be restored is taken",
-    _back_up,
-    lambda shop: bool(shop.backups),
+    "backup", "the backup that will be restored is taken", _back_up, _awaits_a_restore
 )
 _scenario = partial(ShopScenario, possible=partial(has_job, "review_account"))
 _backed_up_anywhere = partial(_scenario, interruptions=(BACKUP,), faults=("backup",))
