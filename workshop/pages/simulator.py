@@ -42,6 +42,7 @@ SUGGESTED = {
     "16_poison_messages": ("bad-row", ""),
     "17_waiting": ("at-the-bank", ""),
     "18_refunds": ("refund-reply-lost", ""),
+    "19_reconciliation": ("refund-forgotten", ""),
 }
 LANES = ("web", "beat", "broker", *SERVICES, "provider", "mail server")
 

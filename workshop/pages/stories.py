@@ -125,6 +125,17 @@ def _refund_reply_lost(shop: Shop) -> Harm:
     yield from ()
 
 
+def _refund_forgotten(shop: Shop) -> Harm:
+    order = shop.buy()
+    shop.wait(5)
+    backup = shop.backup()
+    shop.refund(order, 500)
+    shop.wait(5)
+    shop.restore(backup, "orders")
+    if shop.reconcile():
+        yield "needs a person", "reconcile leaves a refund that the provider's list would settle"
+
+
 STORIES = {
     "slow-card": Story("A second buyer, while a card is slow", _slow_card),
     "revived": Story("A failed order's messages arrive again", _revived),
@@ -134,4 +145,5 @@ STORIES = {
     "bad-row": Story("A bad row in the outbox", _bad_row),
     "at-the-bank": Story("A card that needs 3-D Secure", _at_the_bank),
     "refund-reply-lost": Story("A refund whose reply is lost", _refund_reply_lost),
+    "refund-forgotten": Story("A refund that a restore has wiped out", _refund_forgotten),
 }
