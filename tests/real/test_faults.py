@@ -352,7 +352,7 @@ def test_deadlines_hold_with_each_process_in_its_own_time_zone(shop):
     saga = "FROM sagas WHERE order_id = :id"
     [deadline] = shop.sql("orders", f"SELECT deadline {saga}", id=order)
     [expiry] = shop.sql("inventory", "SELECT expires_at FROM holds WHERE order_id = :id", id=order)
-    assert started <= deadline - timedelta(seconds=TIMES["saga_timeout_s"]) <= now()
+    assert started <= deadline - timedelta(seconds=TIMES["hold_s"]) <= now()
     assert started <= expiry - timedelta(seconds=TIMES["hold_s"]) <= now()
     assert shop.status(order) == "pending"
 

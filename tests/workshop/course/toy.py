@@ -125,6 +125,16 @@ cut = "Skip it."
 minutes = 5
 """
 
+ANSWERS = """\
+[[correct]]
+name = "has a constant too"
+"{file}" = "CENTS = 100"
+
+[[correct]]
+name = "has a helper too"
+"{file}" = "def helper(): ..."
+"""
+
 
 def lesson(folder, title, file, starter, wrong, tests, more=""):
     number = folder[:2] if folder[0].isdigit() else None
@@ -139,6 +149,7 @@ def lesson(folder, title, file, starter, wrong, tests, more=""):
             diagram="![The failure](failure.svg)" if number else "No diagram.",
             short=Path(folder).name,
         ),
+        f"lessons/{folder}/answers.toml": ANSWERS.format(file=file) if number else "",
         f"lessons/{folder}/starter/{file}": starter,
         f"lessons/{folder}/test_it.py": "from workshop.course.marks import red_before\n"
         + dedent(tests),
