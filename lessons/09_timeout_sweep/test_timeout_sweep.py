@@ -82,6 +82,18 @@ def test_sagas_that_wait_for_their_undos_do_not_fill_the_batch(shop, monkeypatch
         assert shop.stock("MUG").available == 10, "the sweep never got to this order in time"
 
 
+@red_before("never sent again")
+def test_a_saga_that_does_not_fit_into_one_batch_is_sent_in_the_next(shop, monkeypatch):
+    monkeypatch.setattr("tasks.sweep.BATCH", 2, raising=False)
+    with shop.workers("inventory").down():
+        three = [shop.buy("MUG") for _ in range(3)]
+        shop.wait(5)
+        shop.broker.wipe()
+    shop.wait(100)
+
+    assert [each.status for each in three] == ["confirmed"] * 3, "an order was never sent again"
+
+
 def test_a_waiting_order_is_not_sent_again_at_every_sweep(shop):
     with shop.workers("inventory").down():
         order = shop.buy("MUG")

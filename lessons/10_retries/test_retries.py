@@ -80,6 +80,18 @@ def test_a_malformed_message_is_parked_at_once(shop):
     assert len(shop.dead_letters()) == 1, "the malformed message was dropped"
 
 
+@red_before("the malformed message was dropped")
+def test_a_parked_message_holds_up_no_other_task_of_its_order(shop):
+    with shop.workers("inventory").down():
+        order = shop.buy("MUG")
+        shop.send("orders.send_confirmation", {"id": order.id})
+        shop.wait(5)
+    shop.wait(5)
+
+    assert len(shop.dead_letters()) == 1, "the malformed message was dropped"
+    assert order.status == "confirmed", "one dead letter has stopped the order's good messages"
+
+
 def test_a_decline_is_an_answer_and_is_not_retried(shop):
     order = shop.buy("MUG", card=DECLINED)
     shop.wait(50)

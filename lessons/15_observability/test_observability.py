@@ -79,6 +79,19 @@ def test_a_stuck_order_shows_as_a_growing_age(shop):
 
 
 @red_before("there is no gauge")
+def test_neither_days_nor_new_orders_hide_a_stuck_one(shop):
+    with shop.workers("payments").down():
+        shop.buy("MUG")
+        shop.wait(20 * 60)
+        shop.scheduler.skip(2 * 24 * 3600)
+        for _ in range(3):
+            shop.buy("TEE")
+            shop.wait(30)
+            age = gauge(shop, "sagashop_oldest_unfinished_saga_age_seconds")
+            assert age > 2 * 24 * 3600, f"an order is two days old, and the gauge says {age:.0f} s"
+
+
+@red_before("there is no gauge")
 @pytest.mark.parametrize(
     ("lost", "card"),
     [(STOCK_RETURNED, DECLINED), (MONEY_TAKEN, "pm_card_visa")],

@@ -1,3 +1,6 @@
+import json
+
+import pytest
 from amqp.exceptions import MessageNacked
 from celery import Celery
 
@@ -5,6 +8,12 @@ from steps.clock import from_now, now
 from steps.orders.models import OutboxRow, orders
 from workshop.course.marks import red_before
 from workshop.lab import CARD_TRIED, PUBLISH
+
+BAD_ROWS = {  # each raises another kind of error
+    "no signature": {"not": "a signature"},
+    "endless countdown": {"task": "orders.complete", "options": {"countdown": 1e18}},
+    "odd time": {"task": "orders.complete", "options": {"eta": 7}},
+}
 
 
 def send_again(shop, task, order, **quantities):
@@ -25,10 +34,11 @@ def test_a_task_that_keeps_killing_its_worker_is_parked(shop):
 
 
 @red_before("the good order is stuck behind the bad row")
-def test_a_row_that_can_never_be_published_holds_up_nobody(shop):
+@pytest.mark.parametrize("payload", BAD_ROWS.values(), ids=BAD_ROWS)
+def test_a_row_that_can_never_be_published_holds_up_nobody(shop, payload):
     with shop.app.app_context(), orders.begin() as session:
-        session.add(OutboxRow(order_id="broken", payload={"not": "a signature"}))
-    shop.scheduler.tell("lab", 'the outbox gets a bad row: {"not": "a signature"}', "fault")
+        session.add(OutboxRow(order_id="broken", payload=payload))
+    shop.scheduler.tell("lab", f"the outbox gets a bad row: {json.dumps(payload)}", "fault")
     with shop.broker.down():
         order = shop.buy("MUG")
     shop.wait(10)
@@ -113,5 +123,5 @@ def test_no_other_task_or_order_clears_a_killers_count(shop):
     send_again(shop, "payments.authorize_card", healthy, TEE=1)
     send_again(shop, "payments.undo_payment", killer, MUG=1)
 
-    counted = [row["order_id"] for row in shop.rows("payments", "payments_deaths")]
+    counted = [row["order_id"] for row in shop.rows("payments", "payments_deaths") if row["count"]]
     assert counted == [killer.id], "the count of deaths is gone"

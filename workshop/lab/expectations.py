@@ -18,6 +18,7 @@ class Expectations:
     refunded: int | None = None  # the cents that the customer must end up with
     refund_fails: bool = False  # so a person must be told
     refund_refused: bool = False  # an operator's request got a 409
+    repeat_refused: bool = False  # an accepted request was repeated, and got a 422
     staff_captured: bool = False  # so a cancelled order may have been charged
     faulted: bool = False  # the explorer has added a fault
     _sparing: bool = False
@@ -42,6 +43,7 @@ class Expectations:
 
     def memories(self) -> Hashable:
         unmet = () if self.faulted else tuple(self.missed)
-        told = tuple(self.turned_away), tuple(self.stocked.items()), self.refund_refused
+        told = tuple(self.turned_away), tuple(self.stocked.items())
+        refused = self.refund_refused, self.repeat_refused
         causes = frozenset(self.causes), self.staff_captured
-        return self.faulted, unmet, told, causes, self.refunded, self.refund_fails
+        return self.faulted, unmet, told, refused, causes, self.refunded, self.refund_fails

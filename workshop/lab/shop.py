@@ -112,6 +112,7 @@ class Shop(Simulation):
         card: str = "pm_card_visa",
         key: str | None = None,
         email: str = "customer@example.com",
+        total: int | None = None,
     ) -> Purchase:
         """Only the HTTP request: nothing is delivered until `run`, `wait` or `settle`."""
         self._keys += 1
@@ -119,6 +120,7 @@ class Shop(Simulation):
         wanted = {items: quantity} if isinstance(items, str) else items
         lines = [{"sku": sku, "quantity": units} for sku, units in wanted.items()]
         body = {"email": email, "items": lines, "payment_method": card}
+        body |= {"expected_total_cents": total} if total else {}
         earlier = len(self.rows("orders", "orders"))
         reply = self._post("buy", "/api/orders", body, {"Idempotency-Key": key})
         if reply and reply.status == 202:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import sagalab
 from workshop.course import stages
 from workshop.lab import histories
-from workshop.lab.histories.setbacks import SETBACKS
+from workshop.lab.histories.setbacks import SALE_LOST, SETBACKS
 from workshop.lab.scenarios import open_shop
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ def avoided(
     for step in alike:
         done = bench.outcome(scenario, step).kinds
         left, survives = left - done, done <= SETBACKS
+        if SALE_LOST in done - plain.kinds:  # it had no mail to send, so it did no better
+            left.discard("not mailed")
         if not (left and survives):
             break
     if survives and fault and not is_listed:

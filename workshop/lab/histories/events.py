@@ -51,6 +51,7 @@ FAULTS: dict[str, Callable[[Player, Effect], object]] = {
     "store-500": lambda player, effect: player.shop.at_call(Fault.STORE_ERROR, effect),
     "always-fail": lambda player, effect: player.shop.fail(effect, times=ALWAYS),
     "always-crash": lambda player, effect: player.shop.crash(before=effect, times=ALWAYS),
+    "pause": lambda player, effect: player.during(effect, partial(Player.wait, seconds=90)),
     "freeze": Player.freeze,
     "freeze-after": Player.freeze_after,
     "cut-off": Player.cut_off,
@@ -73,6 +74,7 @@ EVENTS: dict[str, Event] = {
         for order in product(CUSTOMERS, KEYS, BASKETS, CARDS)
     },
     "ask-again": _event(Player.ask_again),
+    "dearer-mugs": _event(Player.raise_the_price),
     "cancel": _event(Player.cancel, route="cancel"),
     **{
         f"cancel-before:{name}": _event(Player.during, effect, Player.cancel, route="cancel")

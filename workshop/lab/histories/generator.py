@@ -56,6 +56,12 @@ def frozen_workers(pick: Pick) -> str:
     return f"{pick('freeze:take', 'freeze-after:card', 'freeze:confirm')} {PAID}"
 
 
+def slow_originals(pick: Pick) -> str:
+    """A step stalls before its call. Its copy makes the call, and dies before it says so."""
+    call = pick("card", "charge")
+    return f"cut-off:{call} pause:{call} {PAID} up"
+
+
 def late_copies(pick: Pick) -> str:
     """Every message comes again when the provider has forgotten its keys."""
     refused = pick("basket:no-capture wait", "too-many:good wait delivery")
@@ -73,11 +79,22 @@ def backlogs(pick: Pick) -> str:
     return f"{before} {plot.format(f'buy:ann:a:{order} buy:bob:a:poster:good')}"
 
 
+def crossing_orders(pick: Pick) -> str:
+    """One customer's order stalls half way, while another's runs from start to end."""
+    return f"overtake:{pick('card', 'put-back')} buy:ann:a:basket:declined wait"
+
+
 def keys(pick: Pick) -> str:
     """Customers share keys and repeat their requests, while the oldest key is purged."""
     stuck = pick("", "down:inventory-workers")
     later = "buy:bob:a:mug:good buy:ann:b:mug:good"
-    return f"buy:ann:a:mug:good wait {stuck} 16-days {later} wait 16-days ask-again up"
+    first = "buy:ann:a:mug:good buy:bob:b:mug:good"
+    return f"{first} wait {stuck} 16-days {later} wait 16-days ask-again up"
+
+
+def changed_prices(pick: Pick) -> str:
+    """A request is repeated when it would no longer be accepted as a new one."""
+    return f"buy:ann:a:mug:good {pick('', 'wait')} dearer-mugs ask-again"
 
 
 def unclear_charges(pick: Pick) -> str:
@@ -180,10 +197,13 @@ THEMES: dict[Theme, int] = {
     endless_resends: 2,
     busy_jobs: 2,
     frozen_workers: 3,
+    slow_originals: 2,
     late_copies: 2,
     backlogs: 3,
+    crossing_orders: 2,
     keys: 2,
-    unclear_charges: 4,
+    changed_prices: 1,
+    unclear_charges: 8,
     lasting_faults: 7,
     staff: 2,
     counts: 1,

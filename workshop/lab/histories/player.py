@@ -49,7 +49,7 @@ class Player:
 
     def __init__(self, shop: Shop) -> None:
         self.shop = shop
-        self.requests: list[Callable[[], Purchase]] = []
+        self.requests: list[tuple[Callable[[], Purchase], Purchase]] = []  # with first replies
         self.unanswered: list[tuple[Purchase, str]] = []  # webhooks that have had no 200
         self.outages = ExitStack()
         self.backup: dict[str, Version] | None = None
@@ -81,13 +81,24 @@ class Player:
 
     def buy(self, who: str, key: str, basket: str, card: str) -> None:
         email = f"{who}@example.com"
-        ask = partial(self.shop.buy, BASKETS[basket], card=CARDS[card], key=KEYS[key], email=email)
-        self.requests.append(ask)
-        ask()
+        items = BASKETS[basket]
+        prices = {row["sku"]: row["price_cents"] for row in self.shop.rows("orders", "products")}
+        seen = sum(prices[sku] * units for sku, units in items.items())
+        ask = partial(
+            self.shop.buy, items, card=CARDS[card], key=KEYS[key], email=email, total=seen
+        )
+        self.requests.append((ask, ask()))
 
     def ask_again(self) -> None:
-        for ask in self.requests:
-            ask()
+        for ask, first in self.requests:
+            statuses = first.http_status, ask().http_status
+            self.shop.expected.repeat_refused |= statuses == (202, 422)
+
+    def raise_the_price(self) -> None:
+        from app.catalogue import ProductChange, change_product  # only now: it imports the app
+
+        self.shop.scheduler.tell("web", "the price of a MUG goes up", "event")
+        self._write(partial(change_product, "MUG", ProductChange(price_cents=1900)))
 
     def cancel(self) -> None:
         for order in self.orders[-1:]:

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 SALE_LOST = "sale lost"
 LEFT_WAITING = "left waiting"  # for a fault that never heals, and nobody has been told
 REFUND_REFUSED = "refund refused"
-SETBACKS = frozenset([SALE_LOST, LEFT_WAITING, REFUND_REFUSED, PARKED])
+REPEAT_REFUSED = "repeat refused"
+SETBACKS = frozenset([SALE_LOST, LEFT_WAITING, REFUND_REFUSED, REPEAT_REFUSED, PARKED])
 
 
 def judge_history(shop: Shop) -> Findings:
@@ -36,3 +37,5 @@ def judge_history(shop: Shop) -> Findings:
             yield SALE_LOST, f"order {str(order.id)[:8]} was cancelled as timed out"
     if shop.expected.refund_refused:
         yield REFUND_REFUSED, "a refund was refused, though the order had the money for it"
+    if shop.expected.repeat_refused:
+        yield REPEAT_REFUSED, "a customer who asked again was refused, though their order stands"

@@ -82,7 +82,7 @@ SCENARIOS = (
         possible=partial(has_jobs, "inventory"),
         label="One of two holds expires",
         ends=("timed_out", "confirmed"),
-        faults=("overlap",),
+        faults=("overlap", "cancel"),
     ),
     ShopScenario(
         "long-history",
