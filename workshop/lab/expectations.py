@@ -18,7 +18,7 @@ class Expectations:
     refunded: int | None = None  # the cents that the customer must end up with
     refund_fails: bool = False  # so a person must be told
     refund_refused: bool = False  # an operator's request got a 409
-    repeat_refused: bool = False  # an accepted request was repeated, and got a 422
+    repeat_refused: bool = False  # an accepted request was refused when it was repeated
     staff_captured: bool = False  # so a cancelled order may have been charged
     faulted: bool = False  # the explorer has added a fault
     _sparing: bool = False

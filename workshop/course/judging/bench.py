@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sagalab
 from sagalab import Chooser, Option, Run, Scenario, Step
 from workshop.course.catalogue import ROOT
-from workshop.lab.histories import audit_for
+from workshop.lab.histories import audit_for, events_of
 from workshop.lab.histories.setbacks import SETBACKS
 from workshop.lab.shop import Shop
 
@@ -86,9 +86,12 @@ class Bench:
         ]
 
     def nearness(self, option: Option) -> int:
-        """What befalls a message is as near as the nearest point of its task."""
-        point = None if option.point.kind == "deliver" else option.point
-        return self._nearness[task_of(option), point]
+        """What befalls a message is as near as the nearest point of its task.
+
+        So is each point of a job, which may be played from memory, with no stack to look at.
+        """
+        as_its_task = option.point.kind == "deliver" or option.who == "beat"
+        return self._nearness[task_of(option), None if as_its_task else option.point]
 
     def lines_to(self, option: Option) -> Hashable:
         """Those of the lesson's files from which the code comes to this point."""
@@ -107,10 +110,14 @@ class Bench:
             run = self._plain = Run(
                 self.shop, replace(scenario, play=partial(self._watch, scenario))
             )
+        scheduler, memory = self.shop.scheduler, self.shop.scheduler.memory
+        if not step and any(each.startswith("overtake:") for each in events_of(scenario)):
+            scheduler.memory = None  # two requests in one process may meet in a global variable
         run.play(audit_for(scenario), told=False, branching=not step)
+        scheduler.memory = memory
         kinds = endings[run.stopped_at] if run.stopped_at else frozenset(k for k, _ in run.damage)
         endings.update((state, kinds) for state, _ in run.states)
-        rules = enumerate(self.shop.scheduler.rules)
+        rules = enumerate(scheduler.rules)
         fired = {f"fault {number}" for number, rule in rules if rule.fired}
         return Outcome(kinds, run.options, self._occasions, frozenset(self._hit | fired))
 

@@ -92,7 +92,7 @@ class Player:
     def ask_again(self) -> None:
         for ask, first in self.requests:
             statuses = first.http_status, ask().http_status
-            self.shop.expected.repeat_refused |= statuses == (202, 422)
+            self.shop.expected.repeat_refused |= statuses in ((202, 409), (202, 422))
 
     def raise_the_price(self) -> None:
         from app.catalogue import ProductChange, change_product  # only now: it imports the app
