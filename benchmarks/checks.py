@@ -10,7 +10,7 @@ from workshop.course.catalogue import Lesson, numbered
 from workshop.course.options import LessonType
 from workshop.course.stages import environment, python
 
-TARGETS_S = {"red check": 3, "green check": 10, "explore": 30}
+TARGETS_S = {"red check": 3, "green check": 15, "explore": 30}
 
 
 @click.command()

@@ -199,7 +199,10 @@ class Shop(ExitStack):
 
     def audit(self) -> int:
         """The number of orders that were checked."""
-        return self.balanced(*self.fronts[0].submit(front.audit).result())
+        orders, findings = self.fronts[0].submit(front.audit).result()
+        if self.contender in ("plain", "dbos"):  # these store no keys
+            findings = [each for each in findings if not each.endswith("lost its idempotency key")]
+        return self.balanced(orders, findings)
 
     def balanced(self, orders: int, findings: list[str]) -> int:
         if findings:
