@@ -79,6 +79,8 @@ class Shop(ExitStack):
         settings = {f"{each}_db_url": url for each, url in self.urls.items()} | self.settings
         settings |= {"ops_token": token_hex(16), "secret_key": token_hex(32)}
         settings["refuse_fallbacks"] = "false"  # payments and mail go to the sandbox
+        if self.contender in ("plain", "dbos"):  # these store no keys, so the audit expects none
+            settings["key_retention_days"] = "0.0001"
         if self.contender in DEPLOYMENTS:
             redis = self.enter_context(Redis())
             self.servers.append(psutil.Process(redis.process.pid))
@@ -199,10 +201,7 @@ class Shop(ExitStack):
 
     def audit(self) -> int:
         """The number of orders that were checked."""
-        orders, findings = self.fronts[0].submit(front.audit).result()
-        if self.contender in ("plain", "dbos"):  # these store no keys
-            findings = [each for each in findings if not each.endswith("lost its idempotency key")]
-        return self.balanced(orders, findings)
+        return self.balanced(*self.fronts[0].submit(front.audit).result())
 
     def balanced(self, orders: int, findings: list[str]) -> int:
         if findings:
