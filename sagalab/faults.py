@@ -116,6 +116,7 @@ class Rule:
     times: float = 1
     if_reached: bool = False
     fired: int = 0
+    line: str = ""  # the app's file and line at which it last fired, in a run that is told
 
     def __str__(self) -> str:
         name = "stall" if isinstance(self.fault, Stall) else self.fault

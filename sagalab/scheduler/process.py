@@ -11,7 +11,7 @@ from sagalab.celery.delivery import Death, Delivery
 from sagalab.databases.memory.stores import Store
 from sagalab.faults import DEATHS, Fault, Point, Stall
 from sagalab.runtime.children import Child
-from sagalab.runtime.errors import Raised
+from sagalab.runtime.errors import Raised, where
 from sagalab.runtime.execution import Died, Interrupt, Unrepeatable, Work, outside
 from sagalab.scheduler.state import SharedState
 from sagalab.story.history import duration
@@ -256,6 +256,7 @@ class Process:
         for rule in self.scheduler.rules:
             if rule.when == when and rule.armed and rule.fits(point):
                 rule.fired += 1
+                rule.line = where() if self.scheduler.told else ""
                 yield rule.fault
 
     def _suffer(self, when: str, point: Point, faults: Iterator[Fault | Stall]) -> Fault | None:
@@ -273,13 +274,13 @@ class Process:
                 return fault
         return None
 
-    def _crash(self, fault: Fault, where: str, resource: str) -> None:
+    def _crash(self, fault: Fault, moment: str, resource: str) -> None:
         """The children of a main process that crashes die with it."""
         whole = self.delivery and (fault is Fault.KILL_WORKER or not self.in_a_child)
         if self.delivery:
             self.delivery.death = Death.WHOLE_WORKER if whole else Death.CRASH
         self.mishap(
-            f"{'the whole worker died' if whole else f'{self.role} crashed'} {where}", resource
+            f"{'the whole worker died' if whole else f'{self.role} crashed'} {moment}", resource
         )
         raise Died
 

@@ -97,6 +97,15 @@ def celery(tmp_path):
 
 
 @pytest.fixture
+def credit(sqlite, celery):
+    @celery.task(shared=False)
+    def credit():
+        sqlite.run("UPDATE accounts SET balance = balance + 10")
+
+    return credit
+
+
+@pytest.fixture
 def services(sagalab):
     """`services.reset` is a `given` that makes a fresh `services.gateway`."""
     made = SimpleNamespace()

@@ -23,15 +23,6 @@ def nothing():
 
 
 @pytest.fixture
-def credit(sqlite, celery):
-    @celery.task(shared=False)
-    def credit():
-        sqlite.run("UPDATE accounts SET balance = balance + 10")
-
-    return credit
-
-
-@pytest.fixture
 def gap(sagalab, celery):
     """The search fails for this gap alone, and no other name gets it through."""
 

@@ -7,6 +7,7 @@ import time
 import uuid
 
 import pytest
+from celery import VERSION
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
@@ -18,15 +19,6 @@ pytestmark = pytest.mark.slow
 
 def nothing():
     pass
-
-
-@pytest.fixture
-def credit(sqlite, celery):
-    @celery.task(shared=False)
-    def credit():
-        sqlite.run("UPDATE accounts SET balance = balance + 10")
-
-    return credit
 
 
 @pytest.fixture
@@ -77,12 +69,14 @@ def test_known_failures_are_accepted_by_name_and_no_others(sagalab, celery, cred
         return sagalab.explore(celery, [credit.delay], at_most_once, **options)
 
     known = ["old_name/crash@credit.result.1", "kill-worker@*"]
+    if tuple(VERSION[:2]) < (5, 7):  # which repeat a task whose success is stored
+        known.append("crash@credit.finish.1")
     with pytest.raises(AssertionError, match="credited twice"):
         explore(accept=known)
 
     report = explore(accept=[*known, "lose@never.*"], without=[" Duplicate "])
 
-    assert (report.broken, len(report.accepted)) == (0, 3)
+    assert (report.broken, len(report.accepted)) == (0, len(known) + 1)
     assert "lose@never.*" in report.notes[0]
 
 

@@ -74,12 +74,13 @@ class Judge:
             damage = harm  # a setback beside it would only distract
         verdict = "\n".join(f"{kind.capitalize()}: {text.rstrip('.')}." for kind, text in damage)
         label = getattr(scenario, "label", scenario.name)
+        lines = [*run.lines, *(rule.line for rule in self.bench.shop.scheduler.rules)]
         return Breach(
             schedule=sagalab.write_schedule(scenario, run.schedule),
             title=f"{label}: {option.label}" if option else label,
             story=self.bench.shop.history.story(),
             verdict=verdict or NOT_REPEATED,
-            line=next((line for line in run.lines if stage.lesson.id in line), ""),
+            line=next((line for line in lines if stage.lesson.id in line), ""),
             traceback=traceback_of(run.errors),
         )
 
