@@ -56,6 +56,12 @@ def every_app() -> list[Celery]:
     return list(_app_state._get_active_apps())
 
 
+def tasks_so_far(app: Celery) -> dict[str, Any]:
+    """Unlike `app.tasks`, this does not finalize the app."""
+    private: Any = app
+    return dict(private._tasks)
+
+
 def override(conf: Any, name: str, value: object, stack: ExitStack) -> None:
     """Under each of its spellings, or Django's CELERY_TASK_ALWAYS_EAGER would win."""
     for key in conf._to_keys(name):

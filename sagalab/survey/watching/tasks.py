@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from celery import Task
 
-from sagalab.celery.private import every_app
+from sagalab.celery.private import every_app, tasks_so_far
 
 met: dict[str, Any] = {}  # by name; an app that a fixture made may be gone by the end
 
@@ -42,8 +42,7 @@ def function(task: Any) -> Any:
 
 
 def registered() -> dict[str, Any]:
-    apps: list[Any] = every_app()
-    found = {name: task for app in apps for name, task in list(app._tasks.items())}
+    found = {name: task for app in every_app() for name, task in tasks_so_far(app).items()}
     return {name: task for name, task in found.items() if not name.startswith("celery.")} | met
 
 
