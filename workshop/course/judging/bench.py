@@ -117,7 +117,7 @@ class Bench:
         scheduler.memory = memory
         kinds = endings[run.stopped_at] if run.stopped_at else frozenset(k for k, _ in run.damage)
         endings.update((state, kinds) for state, _ in run.states)
-        rules = enumerate(scheduler.rules)
+        rules = enumerate(each for each in scheduler.rules if not each.if_reached)
         fired = {f"fault {number}" for number, rule in rules if rule.fired}
         return Outcome(kinds, run.options, self._occasions, frozenset(self._hit | fired))
 

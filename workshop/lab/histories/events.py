@@ -82,6 +82,7 @@ EVENTS: dict[str, Event] = {
     },
     "delivery": _event(Player.restock),
     "slow-delivery": _event(Player.deliver_during_a_count),
+    "delivery-in-a-rush": _event(Player.deliver_during_a_rush),
     "staff-capture-part": _event(Player.staff_close, 500),
     "staff-cancel": _event(Player.staff_close, None),
     "approve": _bank(Player.answer, True),

@@ -123,8 +123,9 @@ def staff(pick: Pick) -> str:
 
 
 def counts(pick: Pick) -> str:
-    """A sale, a delivery and a count of the shelf all meet."""
-    return f"buy:ann:a:{pick('mug:good', 'basket:declined')} slow-delivery"
+    """Sales, a delivery and a count of the shelf all meet."""
+    delivery = pick("slow-delivery", "delivery-in-a-rush")
+    return f"buy:ann:a:{pick('mug:good', 'basket:declined')} {delivery}"
 
 
 def cancels(pick: Pick) -> str:
@@ -206,7 +207,7 @@ THEMES: dict[Theme, int] = {
     unclear_charges: 8,
     lasting_faults: 7,
     staff: 2,
-    counts: 1,
+    counts: 2,
     cancels: 5,
     challenges: 3,
     late_answers: 5,

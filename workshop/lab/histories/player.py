@@ -127,6 +127,27 @@ class Player:
             for count in counts:
                 shop.recount("MUG", count.available, count.version)
 
+    def deliver_during_a_rush(self) -> None:
+        """Each time that a delivery is about to be written, a sale comes first."""
+        from steps.inventory.shelf import StaleCount  # only now, since it imports the app
+
+        shop, buyers = self.shop, [f"fan{number}" for number in range(5)]
+
+        def lie_in_wait() -> None:
+            shop.race(before=effects.WRITE, meanwhile=sell, if_reached=True)
+
+        def sell() -> None:
+            self.buy(buyers.pop(), "a", "mug", "good")
+            shop.run()
+            if buyers:  # from its next try on, or all five would come before this one
+                shop.race(before=effects.TRANSACTION, meanwhile=lie_in_wait, if_reached=True)
+
+        stocked = shop.stock("MUG").stocked
+        lie_in_wait()
+        with shop.expected.prelude(), suppress(StaleCount):
+            shop.restock("MUG", 5)
+            shop.expected.stocked["MUG"] = stocked + 5
+
     def refund(self, cents: int | None, restock: dict[str, int] | None = None) -> None:
         for order in self.orders[-1:]:
             self.shop.expected.refund_refused |= self.shop.refund(order, cents, restock) == 409
