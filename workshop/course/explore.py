@@ -177,17 +177,19 @@ def _tell(
     except sagalab.BadSchedule as error:
         raise click.BadParameter(str(error), param_hint="--replay") from None
     story = shop.history.story()
+    # A history has its faults in its name, so "no fault" would not be true of it.
+    title = scenario.name if histories.events_of(scenario) and not schedule else run.title
     if as_json:
         damage = {each.kind: 1 for each in run.damage}
         counts = {"schedules": 1, "broken": int(bool(damage)), "complete": False}
         told = {"story": story, "verdict": run.verdict, "traceback": traceback_of(run.errors)}
         click.echo(json.dumps(counts | {"damage": damage} | told))
     elif not quiet:
-        click.echo(f"{run.title}\n{story}\n\n  {run.verdict}")
+        click.echo(f"{title}\n{story}\n\n  {run.verdict}")
         if raised := traceback_of(run.errors):
             click.echo(f"\n{unexpected(raised)}")
     if svg:
-        drawing = shop.history.svg(run.title, run.verdict if run.damage else "")
+        drawing = shop.history.svg(title, run.verdict if run.damage else "")
         svg.write_text(drawing, encoding="utf-8")
     return int(bool(run.damage))
 

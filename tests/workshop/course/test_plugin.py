@@ -82,5 +82,5 @@ def test_an_installed_copy_ignores_the_users_own_files(toy, tmp_path):
     checked = toy.lesson("check", "1", cwd=tmp_path, PYTEST_ADDOPTS="--no-such-option")
 
     assert "1 passed, 3 deselected" in tested.stdout
-    assert "2 passed" in mine.stdout
+    assert "3 passed" in mine.stdout  # its two tests, and the search
     assert "Green!" in checked.stdout

@@ -52,7 +52,7 @@ def test_code_that_passes_every_test_is_red_for_a_race_and_the_story_replays(run
     lines = checked.stdout.splitlines()
     _, *command = shlex.split(lines[lines.index("Replay it:") + 1])
     replayed = run(*command)
-    story = replayed.stdout.partition("\n\n")[0]
+    story = replayed.stdout.partition("\n\n")[0].partition("\n")[2]
     (link,) = (line for line in lines if "/lab/simulator" in line)
 
     assert replayed.returncode == 1

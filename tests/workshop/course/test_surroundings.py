@@ -46,7 +46,7 @@ def test_the_printed_pytest_command_works_in_a_renamed_folder(toy, foreign, from
 
     done = subprocess.run(printed, shell=True, capture_output=True, encoding="utf-8", **options)
 
-    assert "2 passed" in done.stdout, printed + done.stdout + done.stderr
+    assert "3 passed" in done.stdout, printed + done.stdout + done.stderr
 
 
 def test_the_suite_loads_no_other_projects_plugin(toy, foreign):

@@ -110,6 +110,7 @@ EVENTS: dict[str, Event] = {
         f"dispute:{state}": _provider("charge.dispute.updated", "dispute", state, False)
         for state in ("inquiry", "open", "won", "lost")
     },
+    "moment": _event(Player.wait, 0),
     "1-second": _event(Player.wait, 1),
     "wait": _event(Player.wait, MOMENT_S),
     "90-seconds": _event(Player.wait, 90),

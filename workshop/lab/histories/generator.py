@@ -169,6 +169,11 @@ def unclear_refunds(pick: Pick) -> str:
     return f"{PAID} {pick('', *HELD)} {unclear} refund:5 wait refunds-clear"
 
 
+def refunds_in_flight(pick: Pick) -> str:
+    """A call has timed out and is still on its way, when staff make a refund of their own."""
+    return f"{PAID} {pick('land-late', 'land-last')}:pay-back refund:5 moment staff-refund wait"
+
+
 def refund_limits(pick: Pick) -> str:
     """Equal refunds in every state, and disputes, are followed by a request for one more."""
     state = pick("", *HELD, "down:payments-workers")
@@ -213,6 +218,7 @@ THEMES: dict[Theme, int] = {
     late_answers: 5,
     forgotten_refunds: 7,
     unclear_refunds: 5,
+    refunds_in_flight: 2,
     refund_limits: 8,
     restores: 8,
 }
