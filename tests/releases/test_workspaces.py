@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import pytest
 
 from tests.releases.saved import RELEASES, unpack
+from workshop.course import check
 from workshop.course.catalogue import find
 from workshop.course.runs import run_tests
 from workshop.course.stages import Stage, environment, modules_in, python
@@ -41,12 +42,18 @@ def test_a_solved_workspace_still_passes_its_lessons_tests(work, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["17", "18"])
-def test_so_does_that_of_a_lesson_which_came_with_release_2(tmp_path, name):
-    assert_passes(unpack("workspaces", tmp_path, "2") / "work", name)
+def test_so_does_that_of_a_lesson_which_came_with_release_2(tmp_path):
+    assert_passes(unpack("workspaces", tmp_path, "2") / "work", "18")
 
 
-@pytest.mark.parametrize(("release", "name"), [("1", "13"), ("2", "14")])
+@pytest.mark.slow
+def test_a_learner_is_not_blamed_for_the_capture_that_release_2_gave_them(tmp_path):
+    verdict = check.judged(Stage(find("17"), "mine", unpack("workspaces", tmp_path, "2") / "work"))
+
+    assert verdict.is_green, verdict.text
+
+
+@pytest.mark.parametrize(("release", "name"), [("1", "13"), ("2", "14"), ("2", "17")])
 def test_old_names_are_replaced_and_the_originals_kept_beside_them(tmp_path, release, name):
     work = unpack("workspaces", tmp_path, release) / "work"
     saved = {file: file.read_bytes() for file in modules_in(work / find(name).id).values()}

@@ -1,4 +1,4 @@
-"""Bringing a saved workspace up to date with the names that the shop has changed.
+"""Bringing a saved workspace up to date with what the shop has renamed or mended.
 
 It works on bytes, so that a file keeps its encoding and line ends, and need not even parse.
 """
@@ -31,6 +31,8 @@ UNDOS = (
     b'SimpleNamespace(task="inventory.undo_stock", flag="stock"), '
     b'SimpleNamespace(task="payments.undo_payment", flag="payment")]'
 )
+# Lesson 17 gave its learner a `capture` that took a part of the price for all of it.
+PAID_IN_PART = b"status is Status.CAPTURED and look(payment_id).amount_cents < order.total_cents"
 RENAMES = (
     Rename(
         _name(b"Hopeless"), b"PermanentError", rb"\boutcomes\b", rb"class Hopeless\b|\bHopeless ="
@@ -39,6 +41,10 @@ RENAMES = (
     Rename(rb"from tasks\.plan import PIVOT\b", PIVOT),
     Rename(rb"from tasks\.plan import UNDOS\b", UNDOS),
     Rename(rb"\bPIVOT\.function\b", b"PIVOT"),
+    Rename(
+        rb'"capture", (?=DONE if status is Status\.CAPTURED else)',
+        b'"capture", Reason.NOT_PAID_IN_FULL if %s else ' % PAID_IN_PART,
+    ),
 )
 
 
@@ -54,7 +60,7 @@ def bring_up_to_date(folder: Path, files: Collection[Path]) -> None:
             draft = file.with_name(f".{file.name}")
             draft.write_bytes(text)
             draft.replace(file)
-            said = f"{file} now uses the shop's new names. Your original is {original.name}."
+            said = f"{file} is now up to date with the shop. Your original is {original.name}."
             print(said, file=sys.stderr)
 
 
