@@ -119,7 +119,7 @@ class Shop(Simulation):
         key = f"key-{self._keys}" if key is None else key
         wanted = {items: quantity} if isinstance(items, str) else items
         lines = [{"sku": sku, "quantity": units} for sku, units in wanted.items()]
-        body = {"email": email, "items": lines, "payment_method": card}
+        body: dict[str, object] = {"email": email, "items": lines, "payment_method": card}
         body |= {"expected_total_cents": total} if total else {}
         earlier = len(self.rows("orders", "orders"))
         reply = self._post("buy", "/api/orders", body, {"Idempotency-Key": key})
