@@ -18,6 +18,7 @@ from workshop.lab.shop import Shop
 Trial = tuple[Scenario[Shop], Option | None]  # a scenario, and a fault to add to it
 
 FAULTS = 280
+FEW = 25  # a scenario that is about one thing gets all its near faults, if it has no more
 SHARES = {ELSEWHERE: 1, UNDER: 2, WITHIN: 3}  # of the faults, for each sort
 AGES_S = (5 * 60, DAY_S)  # a fault is of another sort near a deadline, and once keys have expired
 DEATHS = (Fault.CRASH, Fault.KILL_WORKER)
@@ -30,6 +31,10 @@ class Candidate(NamedTuple):
     nearness: int
     sort: Hashable
 
+    @property
+    def is_aimed(self) -> bool:
+        return self.nearness != ELSEWHERE and _is_about_one_thing(self.scenario)
+
 
 def trials(bench: Bench) -> Iterator[Trial]:
     """Each scenario as it stands, and then some with a fault added. Play each as it comes."""
@@ -37,7 +42,10 @@ def trials(bench: Bench) -> Iterator[Trial]:
     for scenario in _scenarios(bench):
         played.append(scenario)
         yield scenario, None
-    yield from ((each.scenario, each.option) for each in _faults(bench, played)[:FAULTS])
+    pool = _faults(bench, played)
+    aimed = Counter(each.scenario.name for each in pool if each.is_aimed)
+    rest = (each for each in pool[FAULTS:] if each.is_aimed and aimed[each.scenario.name] <= FEW)
+    yield from ((each.scenario, each.option) for each in (*pool[:FAULTS], *rest))
 
 
 def _scenarios(bench: Bench) -> Iterator[Scenario[Shop]]:
@@ -80,10 +88,13 @@ def _candidate(bench: Bench, scenario: Scenario[Shop], option: Option) -> Candid
     sort: Hashable = ("death" if option.what in DEATHS else option.step.fault), task_of(option)
     if (near := bench.nearness(option)) == WITHIN:
         at_s, earlier_calls = bench.outcome(scenario).occasions[option.step]
-        made_for_it = isinstance(scenario, ShopScenario) and scenario.faults
-        setting = scenario.name if made_for_it else bisect(AGES_S, at_s)
+        setting = scenario.name if _is_about_one_thing(scenario) else bisect(AGES_S, at_s)
         sort = sort, option.point, earlier_calls, setting
     return Candidate(scenario, option, near, (sort, near, bench.lines_to(option)))
+
+
+def _is_about_one_thing(scenario: Scenario[Shop]) -> bool:
+    return isinstance(scenario, ShopScenario) and bool(scenario.faults)
 
 
 def _in_turns(

@@ -130,6 +130,7 @@ EVENTS: dict[str, Event] = {
         for names in combinations(SERVICES, size)
     },
     "late-row": _event(Player.commit_a_row_late),
+    "commit-fails": Event(lambda player: player.shop.fail(effects.COMMIT)),
     "broker-is-full": Event(lambda player: player.shop.fail(effects.PUBLISH, times=REFUSALS)),
     "redeliver": Event(lambda player: player.shop.redeliver_everything()),
     "wipe": Event(lambda player: player.shop.broker.wipe()),

@@ -146,7 +146,8 @@ def challenges(pick: Pick) -> str:
 
 def late_answers(pick: Pick) -> str:
     """The customer answers too late for the sweep to notice, and the webhook meets trouble."""
-    down = pick("", "down:orders-db", "down:broker", "down:payments-db", "down:provider")
+    parts = ("orders-db", "broker", "payments-db", "provider")
+    down = pick("", "commit-fails", *(f"down:{part}" for part in parts))
     noise = pick("", "says-approved 1-second")
     return f"buy:ann:a:mug:challenged wait last-minute {noise} {down} approve up wait"
 
@@ -215,7 +216,7 @@ THEMES: dict[Theme, int] = {
     counts: 2,
     cancels: 5,
     challenges: 3,
-    late_answers: 5,
+    late_answers: 6,
     forgotten_refunds: 7,
     unclear_refunds: 5,
     refunds_in_flight: 2,
