@@ -74,6 +74,7 @@ class Store:
 @pytest.fixture
 def open_store(tmp_path):
     with ExitStack() as stack:
+        opened = []
 
         def open_it(in_place=False, **settings):
             usual = {"data_dir": tmp_path, "ops_token": "the-ops-token", "refuse_fallbacks": False}
@@ -86,7 +87,11 @@ def open_store(tmp_path):
                     add_product(NewProduct(sku="MUG", name="Mug", price_cents=1800, quantity=100))
             store = Store(app)
             store.celery.set_current()
-            stack.callback(store.lose_messages)  # the broker in memory outlives the app
+            # The broker in memory outlives an app, and not every test empties it.
+            if not opened:
+                store.lose_messages()
+            opened.append(store)
+            stack.callback(store.lose_messages)
             return store
 
         yield open_it

@@ -1,5 +1,6 @@
 """The steps of CHANGELOG.md, from each release to this code, while customers keep buying."""
 
+import random
 import subprocess
 import sys
 import time
@@ -38,12 +39,13 @@ class Customers:
         self.shop, self.sku, self.cards, self.closing = shop, sku, {}, Event()
 
     def keep_buying(self):
+        dice = random.Random(0)  # at a steady pace, one worker may get every capture
         for card in cycle(ENDS):
             key = token_hex(8)
             while not (order_id := self._try(card, key)) and not self.closing.is_set():
                 time.sleep(0.2)
             self.cards[order_id] = card
-            if self.closing.wait(0.25):
+            if self.closing.wait(dice.uniform(0, 0.4)):
                 return
 
     def wait_for_more(self, count):
