@@ -72,7 +72,9 @@ def start_old_release(shop, code):
     subprocess.run(migration, env=environment, cwd=shop.folder, check=True)
     commands = {
         "old web": f"gunicorn -b {HOST}:{shop.port} --no-control-socket app:create_app()",
-        "old worker": f"celery --app=app.worker worker -Q {','.join(QUEUES)} -c 2 -l INFO",
+        # Not one for every queue: it would run each chain in place, and share no capture.
+        "old worker": "celery --app=app.worker worker -Q inventory,payments -c 2 -l INFO",
+        "old orders": "celery --app=app.worker worker -Q orders -c 1 -n old-orders",
         "old beat": "celery --app=app.worker beat",
     }
     for name, command in commands.items():
@@ -107,7 +109,7 @@ def both_releases_work(shop):
 @pytest.mark.parametrize("release", RELEASES)
 def test_every_order_ends_right_while_a_release_is_replaced(folder, postgres, redis, release):
     with Shop(folder, broker_url=redis.url, **databases_on(postgres), **TIMES) as shop:
-        start_old_release(shop, unpack("code", folder / "old-release", release))
+        start_old_release(shop, unpack("code", folder / f"release-{release}", release))
         customers = Customers(shop, add_product(shop))
         first = shop.buy("MUG")
         shop.wait_for(lambda: shop.status(first) == "confirmed", "the old release to sell a mug")
@@ -128,6 +130,7 @@ def test_every_order_ends_right_while_a_release_is_replaced(folder, postgres, re
                 customers.wait_for_more(8)
                 both_releases_work(shop)
                 stop(shop, "old worker")
+                stop(shop, "old orders")
                 customers.wait_for_more(4)
             finally:
                 customers.closing.set()
