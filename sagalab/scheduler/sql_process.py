@@ -137,7 +137,7 @@ class SqlProcess(Process):
         return point._replace(kind="") if just_begun else point  # the explorer has had `begin`
 
     def _run(self, open_: Transaction, statement: Statement, asked_at: float) -> Result:
-        """A statement that has waited starts again, and so sees what it waited for."""
+        """A statement that has waited starts again, and so sees the rows that it waited for."""
         snapshot = None
         while True:
             open_.catch_up(self.stores[open_.store])
