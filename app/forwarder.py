@@ -17,6 +17,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from app import create_app
 from app.messaging.environment import forget_celery_variables
+from app.messaging.kafka import leave
 from app.messaging.unreadable import KEPT_CHARACTERS, UNREADABLE
 from app.settings import PREFIX, BadSettings
 from steps.clock import now
@@ -39,11 +40,14 @@ log = logging.getLogger("app.forwarder")
 
 
 def run(servers: str, stopping: Event) -> None:
-    with Consumer(CONSUMER | {"bootstrap.servers": servers, "logger": log}) as consumer:
+    consumer = Consumer(CONSUMER | {"bootstrap.servers": servers, "logger": log})
+    try:
         consumer.subscribe([TOPIC])
         while not stopping.is_set():
             if (record := consumer.poll(0.5)) is not None and not _take(consumer, record):
                 stopping.wait(AGAIN_AFTER_S)
+    finally:
+        leave(consumer)
 
 
 def _take(consumer: Consumer, record: Message) -> bool:

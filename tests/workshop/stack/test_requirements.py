@@ -72,7 +72,8 @@ def test_the_image_gets_those_versions_too_and_nothing_of_the_course():
 
 def test_the_image_has_every_library_that_the_shop_imports():
     files = [file for folder in ("app", "tasks", "steps") for file in (ROOT / folder).rglob("*.py")]
-    files.remove(ROOT / "app/forwarder.py")  # only its own image has the Kafka client
+    for forwarders in ("app/forwarder.py", "app/messaging/kafka.py"):
+        files.remove(ROOT / forwarders)  # only the forwarder's image has the Kafka client
     source = "\n".join(file.read_text("utf-8") for file in files)
     imported = set(re.findall(r"^ *(?:from|import) (\w+)", source, re.MULTILINE))
     in_image = {name for name, _ in pins_in(IMAGE)}

@@ -12,6 +12,7 @@ from choreography.services import Service
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from pydantic import ValidationError
 
+from app.messaging.kafka import leave
 from steps.outcomes import PermanentError
 from tasks.dead_letters import alerts
 from tasks.retries import FIRST_WAIT_S, TRIES
@@ -97,7 +98,7 @@ class Listener:
             log.warning("%s may hear an event again: %s", self.service.name, cause)
 
     def close(self) -> None:
-        self._consumer.close()
+        leave(self._consumer)
 
     def _insist(self, event: Event) -> None:
         """A partition is read in order, so everything behind this event waits with it."""
