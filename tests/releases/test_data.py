@@ -7,6 +7,7 @@ import time_machine
 
 from app.migrate import migrate
 from app.settings import Settings
+from steps.context import provider
 from tasks import dead_letters
 from tests.releases.saved import RELEASES, unpack
 from tests.releases.upgraded import upgraded
@@ -117,6 +118,22 @@ def test_a_day_later_with_the_queues_lost_the_sweep_finishes_every_order(sqlite)
         sqlite.wait_for(lambda: sqlite.mailed() == mailed, "every mail that is not parked")
         sqlite.wait_for(sqlite.money_has_gone_back, "the refunds and disputes")
         sqlite.assert_books_balance()
+
+
+def test_an_order_that_was_paid_after_its_backup_is_not_charged_again_days_later(either):
+    """The backup has the order only in the outbox, and the provider has forgotten its key."""
+    order = either.orders["only in the outbox"]
+    migrate()
+    with time_machine.travel(either.saved["time"] + 5):
+        paid = provider.create(order["id"], order["reply"]["total_cents"], f"payment-{order['id']}")
+        provider.capture(provider.confirm(paid.id, "pm_card_visa").id)
+
+    with either.working(seconds_later=3 * 24 * 3600):
+        either.celery.send_task("orders.relay_outbox")
+        either.wait_for(lambda: "only in the outbox" not in either.pending(), "the outbox row")
+
+    assert [each.id for each in provider.ledger() if each.order_id == order["id"]] == [paid.id]
+    assert either.outcomes()["only in the outbox"] == "confirmed"
 
 
 def test_every_route_and_setting_is_still_there(sqlite):

@@ -1,6 +1,7 @@
 """Today's shop, started on the databases and the queues that an earlier release left."""
 
 import json
+import re
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
@@ -37,8 +38,10 @@ class Upgraded:
         return found
 
     def rows(self, engine, table):
+        """As text, without the time that a migration adds to an unsent message."""
         with engine.connect() as connection:
-            return set(map(repr, connection.execute(select(table))))
+            found = (repr(tuple(row)) for row in connection.execute(select(table)))
+            return {re.sub(r"'placed_at': '[^']+', ", "", row) for row in found}
 
     def restore_the_queues(self):
         """Byte for byte, under the keys that Kombu's Redis transport uses."""
