@@ -53,14 +53,15 @@ def test_a_key_cannot_be_used_for_a_different_request(shop):
 
 
 @red_before("the key was forgotten too soon")
-def test_a_key_is_kept_for_as_long_as_promised_and_no_longer(shop, keep_keys_for):
+@pytest.mark.parametrize("card", ["pm_card_visa", "pm_card_visa_chargeDeclined"])
+def test_a_key_is_kept_for_as_long_as_promised_and_no_longer(shop, keep_keys_for, card):
     keep_keys_for(minutes=10)
-    shop.buy("MUG", key="click")
+    shop.buy("MUG", card=card, key="click")
 
     shop.wait(8 * 60)
-    assert shop.buy("MUG", key="click").replayed, "the key was forgotten too soon"
+    assert shop.buy("MUG", card=card, key="click").replayed, "the key was forgotten too soon"
     shop.wait(4 * 60)
-    assert not shop.buy("MUG", key="click").replayed, "the key was never purged"
+    assert not shop.buy("MUG", card=card, key="click").replayed, "the key was never purged"
 
 
 @red_before("the key of an unfinished order is gone")

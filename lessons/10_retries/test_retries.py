@@ -1,5 +1,6 @@
 from celery import signature
 
+from steps.inventory import stock
 from workshop.course.marks import red_before
 from workshop.lab import ALWAYS, CARD_TRIED, ORDER_CONFIRMED, PUBLISH
 
@@ -15,6 +16,21 @@ def test_a_blip_at_the_provider_is_over_in_seconds(shop):
     assert order.status != "cancelled", "a blip cancelled the order"
     assert order.status == "confirmed", "the step was not tried again"
     shop.assert_books_balance()
+
+
+@red_before("an error of an unknown kind was taken for final")
+def test_an_error_that_nobody_foresaw_is_a_passing_one(shop, monkeypatch):
+    move = stock.move
+
+    def fail_once(*_):
+        monkeypatch.setattr(stock, "move", move)
+        raise RuntimeError("a library has an error of its own")
+
+    monkeypatch.setattr(stock, "move", fail_once)
+    order = shop.buy("MUG")
+    shop.wait(10)
+
+    assert order.status == "confirmed", "an error of an unknown kind was taken for final"
 
 
 @red_before("expected 5 tries")

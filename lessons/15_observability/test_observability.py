@@ -66,9 +66,11 @@ def test_what_the_sweep_sends_joins_the_orders_trace(shop, traces):
 @red_before("there is no gauge")
 def test_a_stuck_order_shows_as_a_growing_age(shop):
     age = "sagashop_oldest_unfinished_saga_age_seconds"
-    shop.buy("TEE")
-    shop.wait(100)
-    assert gauge(shop, age) == 0, "a finished order was counted"
+    with shop.mail.down():
+        shop.buy("TEE")
+        shop.buy("TEE", card=DECLINED)
+        shop.wait(100)
+        assert gauge(shop, age) == 0, "an order that is no longer pending was counted"
 
     with shop.workers("payments").down():
         shop.buy("MUG")

@@ -60,10 +60,17 @@ def _cancellation(shop: Shop, order: Row) -> Findings:
     answers = {answer for asked, answer in shop.cancels if asked.id == order["id"]}
     if status == "cancelled" and not _has_cause(shop, order):
         yield WRONGLY_CANCELLED, f"{name} was cancelled as {order['reason']}, for no such cause"
-    elif order["reason"] == "customer_cancelled" and answers == {409}:
-        yield WRONGLY_CANCELLED, f"{name} is cancelled, though its cancel was refused"
+    elif status == "cancelled" and 409 in answers and not _was_approved(shop, order):
+        yield WRONGLY_CANCELLED, f"{name} is cancelled, though its cancel was refused as too late"
     if status == "confirmed" and 202 in answers:
         yield CANCEL_IGNORED, f"{name} is confirmed, though its cancel was accepted"
+
+
+def _was_approved(shop: Shop, order: Row) -> bool:
+    """It was then too late to cancel, though a refused capture could still undo the order."""
+    sagas = shop.rows("orders", "sagas")
+    approved = any(saga["order_id"] == order["id"] and saga["approved_at"] for saga in sagas)
+    return approved and order["reason"] != "customer_cancelled"
 
 
 def _has_cause(shop: Shop, order: Row) -> bool:
@@ -114,6 +121,11 @@ def _answers(shop: Shop, orders: list[Row]) -> Findings:
         if order_id and owners.get(order_id) != email and not forgotten:
             whose = "is someone else's" if order_id in owners else "does not exist"
             yield ORDER_LOST, f"{email} was given order {order_id[:8]}, which {whose}"
+    for each in shop.purchases:
+        lines = (line for line in shop.rows("orders", "order_lines") if line["order_id"] == each.id)
+        got = {line["sku"]: line["quantity"] for line in lines}
+        if each.http_status == 202 and got and got != each.wanted:
+            yield ORDER_LOST, f"{each.email} was given order {each.id:.8}, which is for other goods"
     keys = {(each.id, each.key) for each in shop.purchases if each.http_status == 202}
     for order_id, times in sorted(Counter(str(order_id) for order_id, _ in keys).items()):
         if times > 1:

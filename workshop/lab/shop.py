@@ -38,6 +38,7 @@ class Purchase:
     body: Any = None
     replayed: bool = False
     email: str = ""
+    wanted: Mapping[str, int] | None = None  # by SKU
 
     def __repr__(self) -> str:
         return f"<order {self.id and self.id[:8]}: {self.status}>"
@@ -129,7 +130,7 @@ class Shop(Simulation):
             made = self.rows("orders", "orders")[earlier:]
             order_id = next((row["id"] for row in made if row["key"] == key), None)
         purchase = Purchase(self, order_id, key, *reply or ())
-        purchase.email = email
+        purchase.email, purchase.wanted = email, wanted
         self.purchases.append(purchase)
         if reply and (reply.replayed or reply.status != 202):
             said = "the first reply is sent again" if reply.replayed else f"answered {reply.status}"

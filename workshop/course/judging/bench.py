@@ -25,6 +25,7 @@ PLUMBING = str(ROOT / "steps" / "database.py")
 class Occasion(NamedTuple):
     at_s: float
     earlier_calls: int  # of the same kind, by the same process
+    line: Hashable  # of the lesson's files, from which the code has come here
 
 
 @dataclass
@@ -47,7 +48,6 @@ class Bench:
         self._endings: dict[str, dict[Hashable, frozenset[str]]] = defaultdict(dict)
         self._effects: dict[Hashable, set[str]] = defaultdict(set)  # by scenario and task
         self._nearness: dict[Hashable, int] = defaultdict(int)  # by task and point, or None
-        self._lines: dict[Hashable, frozenset[Hashable]] = defaultdict(frozenset)  # the same
         self._reaching: set[str] = set()  # the scenarios that come to the lesson's files
         self._hit: set[str] = set()
         self._occasions: dict[Step, Occasion] = {}
@@ -93,10 +93,6 @@ class Bench:
         as_its_task = option.point.kind == "deliver" or option.who == "beat"
         return self._nearness[task_of(option), None if as_its_task else option.point]
 
-    def lines_to(self, option: Option) -> Hashable:
-        """Those of the lesson's files from which the code comes to this point."""
-        return self._lines[task_of(option), option.point]
-
     def reaches_the_lesson(self, scenario: Scenario[Shop]) -> bool:
         return scenario.name in self._reaching
 
@@ -131,16 +127,14 @@ class Bench:
         self._effects[name, task].update(map(str, point.effects - ANY_CODE))
         if self.shop.scheduler.is_down(point.resource):
             self._hit.add(point.resource)
-        if self.files and self._nearness[task, point] < WITHIN:
-            near, line = self._where_we_are()
-            self._nearness[task, point] = max(self._nearness[task, point], near)
-            self._lines[task, point] |= {line} if near else set()
-        if near := self._nearness[task, point]:
+        near, line = self._where_we_are() if self.files else (ELSEWHERE, None)
+        if near := max(self._nearness[task, point], near):
+            self._nearness[task, point] = near
             self._nearness[task, None] = max(self._nearness[task, None], near)
             self._reaching.add(name)
         fault = chooser(point, process)
         offered = self._plain.options[len(self._occasions) :]
-        occasion = Occasion(self.shop.now, self._calls.count((process, point)))
+        occasion = Occasion(self.shop.now, self._calls.count((process, point)), line)
         self._occasions.update((each.step, occasion) for each in offered)
         self._calls += [(process, point)] if point.kind == "call" else []
         return fault

@@ -22,7 +22,6 @@ FEW = 25  # a scenario that is about one thing gets all its near faults, if it h
 SHARES = {ELSEWHERE: 1, UNDER: 2, WITHIN: 3}  # of the faults, for each sort
 AGES_S = (5 * 60, DAY_S)  # a fault is of another sort near a deadline, and once keys have expired
 DEATHS = (Fault.CRASH, Fault.KILL_WORKER)
-HARSH = ("redeliver", "wipe")  # no early lesson survives these, and they would hide all the rest
 
 
 class Candidate(NamedTuple):
@@ -30,6 +29,7 @@ class Candidate(NamedTuple):
     option: Option
     nearness: int
     sort: Hashable
+    spot: Hashable  # the kind of fault, and the line of the lesson's files that leads to it
 
     @property
     def is_aimed(self) -> bool:
@@ -42,10 +42,18 @@ def trials(bench: Bench) -> Iterator[Trial]:
     for scenario in _scenarios(bench):
         played.append(scenario)
         yield scenario, None
-    pool = _faults(bench, played)
+    yield from ((each.scenario, each.option) for each in _sample(_faults(bench, played)))
+
+
+def _sample(pool: list[Candidate]) -> Iterator[Candidate]:
+    """The first `FAULTS`, and enough others that each of the learner's lines meets each fault."""
     aimed = Counter(each.scenario.name for each in pool if each.is_aimed)
-    rest = (each for each in pool[FAULTS:] if each.is_aimed and aimed[each.scenario.name] <= FEW)
-    yield from ((each.scenario, each.option) for each in (*pool[:FAULTS], *rest))
+    spots: set[Hashable] = set()
+    for number, each in enumerate(pool):
+        is_one_of_few = each.is_aimed and aimed[each.scenario.name] <= FEW
+        if number < FAULTS or is_one_of_few or each.spot not in spots:
+            spots.add(each.spot)
+            yield each
 
 
 def _scenarios(bench: Bench) -> Iterator[Scenario[Shop]]:
@@ -60,11 +68,20 @@ def _scenarios(bench: Bench) -> Iterator[Scenario[Shop]]:
 
 
 def _ever_milder(bench: Bench, scenario: Scenario[Shop]) -> Iterator[Scenario[Shop]]:
-    """Harm that lets the check go on is the solution's too, so that history has judged nothing."""
+    """Two events can hide a mistake, so the history is also played without them.
+
+    A redelivery may finish what the code had left undone. A wipe harms an early lesson's solution
+    too, and then the history has judged nothing.
+    """
     yield scenario
-    for event in HARSH:
-        if bench.outcome(scenario).harm and event in (events := events_of(scenario)):
-            yield (scenario := history([each for each in events if each != event]))
+    if "redeliver" in events_of(scenario):
+        yield (scenario := _without("redeliver", scenario))
+    if "wipe" in events_of(scenario) and bench.outcome(scenario).harm:
+        yield _without("wipe", scenario)
+
+
+def _without(event: str, scenario: Scenario[Shop]) -> Scenario[Shop]:
+    return history([each for each in events_of(scenario) if each != event])
 
 
 def _faults(bench: Bench, scenarios: list[Scenario[Shop]]) -> list[Candidate]:
@@ -85,12 +102,13 @@ def _faults(bench: Bench, scenarios: list[Scenario[Shop]]) -> list[Candidate]:
 
 def _candidate(bench: Bench, scenario: Scenario[Shop], option: Option) -> Candidate:
     """Faults of one sort mostly end alike. The sorts are finest in the lesson's own files."""
-    sort: Hashable = ("death" if option.what in DEATHS else option.step.fault), task_of(option)
+    fault = "death" if option.what in DEATHS else option.step.fault
+    sort: Hashable = fault, task_of(option)
+    at_s, earlier_calls, line = bench.outcome(scenario).occasions[option.step]
     if (near := bench.nearness(option)) == WITHIN:
-        at_s, earlier_calls = bench.outcome(scenario).occasions[option.step]
         setting = scenario.name if _is_about_one_thing(scenario) else bisect(AGES_S, at_s)
         sort = sort, option.point, earlier_calls, setting
-    return Candidate(scenario, option, near, (sort, near, bench.lines_to(option)))
+    return Candidate(scenario, option, near, (sort, near, line), (fault, line))
 
 
 def _is_about_one_thing(scenario: Scenario[Shop]) -> bool:

@@ -73,6 +73,7 @@ EVENTS: dict[str, Event] = {
         ":".join(["buy", *order]): _event(Player.buy, *order)
         for order in product(CUSTOMERS, KEYS, BASKETS, CARDS)
     },
+    "two-requests-one-key": _event(Player.reuse_a_key_at_once),
     "ask-again": _event(Player.ask_again),
     "dearer-mugs": _event(Player.raise_the_price),
     "cancel": _event(Player.cancel, route="cancel"),
@@ -118,6 +119,7 @@ EVENTS: dict[str, Event] = {
     "20-minutes": _event(Player.wait, 20 * 60),
     "many-more-tries": _event(Player.go_on_trying),
     "last-minute": _event(Player.wait_until_the_last_minute),
+    "just-before-midnight": _event(Player.skip_to_midnight),
     "jobs-first": _event(Player.skip, 0),
     "2-days": _event(Player.skip, 2),
     "16-days": _event(Player.skip, 16),

@@ -32,6 +32,18 @@ def mishaps(pick: Pick) -> str:
     return f"{first} {second} buy:ann:a:{order} wait buy:bob:a:{order} wait {later}"
 
 
+def lost_messages(pick: Pick) -> str:
+    """A good order loses one message, and nothing else goes wrong."""
+    return f"lose:{pick(*FORWARD)} {PAID}"
+
+
+def bad_luck(pick: Pick) -> str:
+    """A step's worker dies a few times, the step fails in the usual way, and more workers die."""
+    step = pick("take", "card")
+    deaths = f"crash-before:{step} " * 3
+    return f"{deaths} fail:{step} {deaths} {PAID}"
+
+
 def long_outages(pick: Pick) -> str:
     """An order comes in while a part is down for days. Days later, its messages come again."""
     return f"down:{pick(*PARTS)} {PAID} 2-days wipe up 5-minutes 2-days redeliver"
@@ -92,6 +104,11 @@ def keys(pick: Pick) -> str:
     return f"{first} wait {stuck} 16-days {later} wait 16-days ask-again up"
 
 
+def shared_keys(pick: Pick) -> str:
+    """Two different requests come with one key, at the same moment."""
+    return f"two-requests-one-key {pick('', 'wait')} ask-again"
+
+
 def changed_prices(pick: Pick) -> str:
     """A request is repeated when it would no longer be accepted as a new one."""
     return f"buy:ann:a:mug:good {pick('', 'wait')} dearer-mugs ask-again"
@@ -144,6 +161,11 @@ def challenges(pick: Pick) -> str:
     return f"{other} buy:ann:a:mug:challenged wait {noise} 90-seconds {answer} wait {after}"
 
 
+def second_challenges(pick: Pick) -> str:
+    """A step stalls, so that it and its copy both try a card whose bank asks for the customer."""
+    return f"pause:card buy:ann:a:mug:challenged wait {pick('', '90-seconds')} approve wait"
+
+
 def late_answers(pick: Pick) -> str:
     """The customer answers too late for the sweep to notice, and the webhook meets trouble."""
     parts = ("orders-db", "broker", "payments-db", "provider")
@@ -171,8 +193,9 @@ def unclear_refunds(pick: Pick) -> str:
 
 
 def refunds_in_flight(pick: Pick) -> str:
-    """A call has timed out and is still on its way, when staff make a refund of their own."""
-    return f"{PAID} {pick('land-late', 'land-last')}:pay-back refund:5 moment staff-refund wait"
+    """A call has timed out and is still on its way, as the day ends and staff make a refund."""
+    slow = f"{pick('land-late', 'land-last')}:pay-back"
+    return f"{PAID} just-before-midnight {slow} refund:5 moment staff-refund wait"
 
 
 def refund_limits(pick: Pick) -> str:
@@ -200,6 +223,8 @@ def restores(pick: Pick) -> str:
 # With how many histories of each a check plays.
 THEMES: dict[Theme, int] = {
     mishaps: 3,
+    lost_messages: 5,
+    bad_luck: 1,
     long_outages: 9,
     endless_resends: 2,
     busy_jobs: 2,
@@ -209,6 +234,7 @@ THEMES: dict[Theme, int] = {
     backlogs: 3,
     crossing_orders: 2,
     keys: 2,
+    shared_keys: 1,
     changed_prices: 1,
     unclear_charges: 8,
     lasting_faults: 7,
@@ -216,6 +242,7 @@ THEMES: dict[Theme, int] = {
     counts: 2,
     cancels: 5,
     challenges: 3,
+    second_challenges: 1,
     late_answers: 6,
     forgotten_refunds: 7,
     unclear_refunds: 5,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -89,6 +90,12 @@ class Player:
         )
         self.requests.append((ask, ask()))
 
+    def reuse_a_key_at_once(self) -> None:
+        """A request is about to write, when another with its key asks for something else."""
+        rival = partial(self.buy, "ann", "a", "basket", "good")
+        self.shop.race(before=effects.WRITE, meanwhile=rival)
+        self.buy("ann", "a", "mug", "good")
+
     def ask_again(self) -> None:
         for ask, first in self.requests:
             statuses = first.http_status, ask().http_status
@@ -166,7 +173,8 @@ class Player:
             self.shop.expected.causes.add("card_declined")
         for order in self.orders[-1:]:
             answer = outside.approve if approved else outside.fail
-            if outside.payment(order).get("challenge") and answer(order, event=False) and heard:
+            asked, page = outside.payment(order).get("challenge"), outside.bank_page(order)
+            if asked and answer(order, page, event=False) and heard:
                 self.announce(approved)
 
     def announce(self, approved: bool) -> None:
@@ -213,6 +221,10 @@ class Player:
         for order in self.orders[-1:]:
             self.wait(max(0, seconds(order.row["created_at"]) + limit_s - 45 - self.shop.now))
 
+    def skip_to_midnight(self) -> None:
+        """A step and its first retry then fall into different minutes, hours and days."""
+        self.shop.scheduler.skip((-time.time() - 0.25) % DAY_S)
+
     def skip(self, days: int) -> None:
         self.shop.scheduler.skip(days * DAY_S)
 
@@ -232,7 +244,7 @@ class Player:
     def go_on_trying(self) -> None:
         from workshop.lab.histories import rows  # only now, since it imports the app
 
-        self.shop.scheduler.tell("lab", "that is tried again, hundreds of times", "event")
+        self.shop.scheduler.tell("lab", "that is tried again, thousands of times", "event")
         self._write(rows.count_many_more_tries)
 
     def _write(self, action: Callable[[], T]) -> T | None:

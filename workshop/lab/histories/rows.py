@@ -8,8 +8,8 @@ from sqlalchemy import inspect, select, update
 
 from steps.orders.models import OutboxRow, Saga, orders
 
-# What a day and a half adds up to, with a try every second, or a re-send every four minutes.
-ATTEMPTS, RESENDS = 130_000, 540
+# What two weeks add up to, with a try every second, or a re-send every four minutes.
+ATTEMPTS, RESENDS = 1_200_000, 5000
 
 
 def count_many_more_tries() -> None:
