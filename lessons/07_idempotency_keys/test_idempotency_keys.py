@@ -88,6 +88,7 @@ def test_an_unfinished_order_keeps_no_other_orders_key(shop, keep_keys_for):
     shop.wait(5)
     with shop.workers("inventory").down():
         shop.buy("TEE", key="waiting")
+        shop.buy("TEE", key="finished", email="another@example.com")
         shop.wait(3 * 60)
 
         assert not shop.buy("MUG", key="finished").replayed, "the key was never purged"

@@ -1,7 +1,7 @@
 import pytest
 
 from workshop.course.marks import red_before
-from workshop.lab import ALWAYS, MAIL_SENT, MONEY_RETURNED, ORDER_CONFIRMED, STOCK_RETURNED
+from workshop.lab import ALWAYS, MAIL_SENT, ORDER_CONFIRMED, STOCK_RETURNED
 
 DECLINED = "pm_card_visa_chargeDeclined"
 
@@ -43,11 +43,13 @@ def test_an_order_is_cancelled_only_when_both_undos_are_done(shop):
 @red_before("it says cancelled before payments has reported")
 @pytest.mark.parametrize("units", [1, 11], ids=["declined", "sold out"])
 def test_an_order_waits_for_the_payments_undo_whatever_its_reason(shop, units):
-    shop.lose(MONEY_RETURNED)
-    order = shop.buy("MUG", quantity=units, card=DECLINED)
-    shop.run()
+    with shop.workers("orders").down():
+        order = shop.buy("MUG", quantity=units, card=DECLINED)
+        shop.run()
+    with shop.workers("payments").down():
+        shop.run()
 
-    assert order.status == "pending", "it says cancelled before payments has reported"
+        assert order.status == "pending", "it says cancelled before payments has reported"
 
 
 def test_a_decline_still_ends_cancelled(shop):

@@ -94,6 +94,17 @@ def test_a_saga_that_does_not_fit_into_one_batch_is_sent_in_the_next(shop, monke
     assert [each.status for each in three] == ["confirmed"] * 3, "an order was never sent again"
 
 
+def test_undos_that_wait_past_the_deadline_are_not_sent_again_at_every_sweep(shop):
+    with shop.workers("payments").down():
+        shop.buy("MUG")
+        shop.wait(16 * 60)
+        before = len(shop.rows("orders", "outbox"))
+        shop.wait(5 * 60)
+        sent = len(shop.rows("orders", "outbox")) - before
+
+    assert sent <= 12, f"its two undos were sent {sent} times in five minutes"
+
+
 def test_a_waiting_order_is_not_sent_again_at_every_sweep(shop):
     with shop.workers("inventory").down():
         order = shop.buy("MUG")

@@ -1,3 +1,4 @@
+import pytest
 from celery import signature
 
 from steps.inventory import stock
@@ -19,12 +20,13 @@ def test_a_blip_at_the_provider_is_over_in_seconds(shop):
 
 
 @red_before("an error of an unknown kind was taken for final")
-def test_an_error_that_nobody_foresaw_is_a_passing_one(shop, monkeypatch):
+@pytest.mark.parametrize("error", [RuntimeError, ValueError, KeyError, OSError])
+def test_an_error_that_nobody_foresaw_is_a_passing_one(shop, monkeypatch, error):
     move = stock.move
 
     def fail_once(*_):
         monkeypatch.setattr(stock, "move", move)
-        raise RuntimeError("a library has an error of its own")
+        raise error("a library has an error of its own")
 
     monkeypatch.setattr(stock, "move", fail_once)
     order = shop.buy("MUG")

@@ -1,3 +1,6 @@
+import pytest
+
+from steps.outcomes import Reason, Refused
 from workshop.course.marks import red_before
 from workshop.lab import MONEY_RETURNED, MONEY_TAKEN, ORDER_CONFIRMED
 
@@ -59,6 +62,18 @@ def test_a_refused_capture_still_undoes_the_order(shop):
 
     assert (order.status, order.reason) == ("cancelled", "card_declined")
     shop.assert_books_balance()
+
+
+@pytest.mark.parametrize("reason", [Reason.AMOUNT_REFUSED, Reason.TIMED_OUT])
+def test_a_capture_that_is_refused_for_another_reason_does_too(shop, monkeypatch, reason):
+    def refuse(order):
+        raise Refused(reason)
+
+    monkeypatch.setattr("steps.payments.card.capture", refuse)
+    order = shop.buy("MUG")
+    shop.wait(10)
+
+    assert order.reason == reason, f"a capture was refused as {reason}, and nothing is undone"
 
 
 def test_a_good_order_is_mailed_at_once(shop):

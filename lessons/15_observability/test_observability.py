@@ -61,6 +61,7 @@ def test_what_the_sweep_sends_joins_the_orders_trace(shop, traces):
 
     assert [order.status for order in both] == ["cancelled"] * 2
     assert len(traces()) == 2, "the re-send and the undos left the trace"
+    assert len(traces(per_order=True)) == 2, "one order's re-send is in the other's trace"
 
 
 @red_before("there is no gauge")
@@ -101,8 +102,10 @@ def test_neither_days_nor_new_orders_hide_a_stuck_one(shop):
 )
 def test_an_order_that_is_stuck_later_has_an_age_too(shop, lost, card):
     shop.lose(lost)
-    shop.buy("MUG", card=card)
-    shop.wait(30)
+    with shop.workers("payments").down():
+        shop.buy("MUG", card=card)
+        shop.wait(10)
+    shop.wait(20)
 
     age = gauge(shop, "sagashop_oldest_unfinished_saga_age_seconds")
-    assert age == pytest.approx(30, abs=2), "an order that is still pending was not counted"
+    assert age == pytest.approx(30, abs=2), "the age of an order that is still pending is wrong"

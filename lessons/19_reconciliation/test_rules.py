@@ -46,7 +46,7 @@ def rules(order):
         if order.paid_cents == order.total_cents:
             sale = [Mend.CONFIRM] * pending + [Mend.SELL_STOCK, Mend.RETURN_STOCK]
             yield "it was paid in full", sale, []
-            yield "its refunds belong on record", [Mend.RECORD_REFUNDS], []
+            yield "a refused sale ends the list", [Mend.RECORD_REFUNDS, Mend.SELL_STOCK], []
         elif order.state is State.PAYMENT_APPROVED:
             yield "its saga will not take the stock again", [Mend.SELL_STOCK], [Mend.CONFIRM]
         elif pending:

@@ -63,6 +63,17 @@ def busy_jobs(pick: Pick) -> str:
     return f"{news} down:orders-workers buy:ann:a:mug:good 90-seconds up jobs-first"
 
 
+def absent_jobs(pick: Pick) -> str:
+    """An order's time runs out, and its messages come before the jobs that would notice."""
+    obstacle = pick("down:payments-workers", "lose:confirm lose:confirm")
+    return f"{obstacle} {PAID} {pick('beat-away:11', 'beat-away:20')} up redeliver moment"
+
+
+def copies_in_an_outage(pick: Pick) -> str:
+    """Every message comes again while a part is down, and then all that still wait are lost."""
+    return f"down:{pick('mail', 'provider')} {PAID} redeliver wait wipe up"
+
+
 def frozen_workers(pick: Pick) -> str:
     """A step has written its rows and not committed them, when its order's deadline passes."""
     return f"{pick('freeze:take', 'freeze-after:card', 'freeze:confirm')} {PAID}"
@@ -136,7 +147,10 @@ def lasting_faults(pick: Pick) -> str:
 
 def staff(pick: Pick) -> str:
     """While an order is under way, staff act on its payment."""
-    return f"down:orders-workers {PAID} {pick('staff-capture-part', 'staff-cancel')} up"
+    return pick(
+        *(f"down:orders-workers {PAID} {act} up" for act in ("staff-capture-part", "staff-cancel")),
+        "buy:ann:a:mug:challenged wait approve-unheard staff-capture",
+    )
 
 
 def counts(pick: Pick) -> str:
@@ -228,6 +242,8 @@ THEMES: dict[Theme, int] = {
     long_outages: 9,
     endless_resends: 2,
     busy_jobs: 2,
+    absent_jobs: 4,
+    copies_in_an_outage: 2,
     frozen_workers: 3,
     slow_originals: 2,
     late_copies: 2,
@@ -238,8 +254,8 @@ THEMES: dict[Theme, int] = {
     changed_prices: 1,
     unclear_charges: 8,
     lasting_faults: 7,
-    staff: 2,
-    counts: 2,
+    staff: 3,
+    counts: 4,
     cancels: 5,
     challenges: 3,
     second_challenges: 1,

@@ -197,6 +197,9 @@ class Player:
         self.shop.expected.causes.add("not_paid_in_full" if cents else "card_declined")
         self.at_the_provider(None, *(("capture", cents) if cents else ("cancel",)), False)
 
+    def staff_capture(self) -> None:
+        self.at_the_provider(None, "capture", None, False)
+
     def clear_refunds(self) -> None:
         """Each refund that waits succeeds, and so will any new one."""
         rows = self.shop.rows("sandbox", "sandbox_refunds")
@@ -220,6 +223,11 @@ class Player:
         limit_s = min(self.shop.settings.hold_s, self.shop.settings.saga_timeout_s)
         for order in self.orders[-1:]:
             self.wait(max(0, seconds(order.row["created_at"]) + limit_s - 45 - self.shop.now))
+
+    def lose_time(self, minutes: int) -> None:
+        """The clock moves, and the messages that are waiting get their turn before any job."""
+        self.shop.scheduler.tell("lab", f"beat is away for {minutes} minutes", "fault")
+        self.shop.scheduler.move_to(self.shop.now + minutes * 60 + 1)
 
     def skip_to_midnight(self) -> None:
         """A step and its first retry then fall into different minutes, hours and days."""
