@@ -82,6 +82,15 @@ def test_each_of_a_customers_keys_keeps_its_own_reply(shop):
     assert shop.buy("MUG", key="monday").id == first.id, "the repeat got another order"
 
 
+def test_two_customers_can_use_the_same_key(shop):
+    shop.buy("MUG", key="1", email="one@example.com")
+    other = shop.buy("MUG", key="1", email="two@example.com")
+
+    assert len(shop.orders()) == 2
+    again = shop.buy("MUG", key="1", email="one@example.com")
+    assert again.id != other.id, "a repeat was given someone else's order"
+
+
 def test_an_unfinished_order_keeps_no_other_orders_key(shop, keep_keys_for):
     keep_keys_for(minutes=1)
     shop.buy("MUG", key="finished")
@@ -92,13 +101,6 @@ def test_an_unfinished_order_keeps_no_other_orders_key(shop, keep_keys_for):
         shop.wait(3 * 60)
 
         assert not shop.buy("MUG", key="finished").replayed, "the key was never purged"
-
-
-def test_two_customers_can_use_the_same_key(shop):
-    shop.buy("MUG", key="1", email="one@example.com")
-    shop.buy("MUG", key="1", email="two@example.com")
-
-    assert len(shop.orders()) == 2
 
 
 def test_a_rejected_request_does_not_use_up_its_key(shop):

@@ -1,14 +1,12 @@
 """The shop, built by its own factory and then rewired for the lab."""
 
-import atexit
 import re
-import shutil
-import tempfile
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from celery.app.amqp import Queues
@@ -109,14 +107,14 @@ def build(**overrides: Any) -> tuple[Flask, InMemoryApp]:
     """One app for each choice of settings. Neither the environment nor `.env` is read."""
     if unknown := overrides.keys() - Settings.model_fields.keys():
         raise TypeError(f"There is no setting {', '.join(sorted(unknown))}.")
-    folder = Path(tempfile.mkdtemp(prefix="sagashop-lab-"))  # it only gives the databases names
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     secrets = {"secret_key": SecretStr(OPS_TOKEN[::-1]), "ops_token": SecretStr(OPS_TOKEN)}
     # Admission control remembers its last look, which would carry over to the next schedule.
-    defaults: dict[str, Any] = {"data_dir": folder, "shed_load": False, "run_in_place": False}
+    defaults: dict[str, Any] = {"shed_load": False, "run_in_place": False}
     defaults |= secrets | {"refuse_fallbacks": False}
-    settings = Settings.model_construct(None, **defaults | overrides)
-    app = create_app(settings, in_place=True)
+    with TemporaryDirectory(prefix="sagashop-lab-") as folder:  # it only gives the databases names
+        defaults["data_dir"] = Path(folder)
+        settings = Settings.model_construct(None, **defaults | overrides)
+        app = create_app(settings, in_place=True)
     got_request_exception.connect(_tell_error, app)
     provider, mail = (
         Provider(PROVIDER_CALLS, app, "provider"),
