@@ -1,5 +1,6 @@
 """Playing scenarios on this process's stage, and describing each run in words that fit any code."""
 
+import inspect
 import os.path
 import sys
 import traceback
@@ -141,8 +142,10 @@ class Bench:
 
     def _where_we_are(self) -> tuple[int, Hashable]:
         """How near the lesson's files, and which of their lines has led here."""
-        nearest = WITHIN
+        nearest, loop = WITHIN, inspect.getfile(type(self.shop.scheduler))
         for frame, line in traceback.walk_stack(sys._getframe()):
+            if frame.f_code.co_filename == loop:
+                break  # any frames further out are those of another process, which has stalled
             # pytest imports the lab itself by way of `lessons/..`
             if (file := os.path.normpath(frame.f_code.co_filename)) in self.files:
                 return nearest, (file, line)
