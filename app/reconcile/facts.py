@@ -22,8 +22,8 @@ class Mend(StrEnum):
     LINK_PAYMENT = "link it to its payment at the provider"
     CONFIRM = "confirm it"
     CANCEL = "cancel it"
-    SELL_STOCK = "count its units as sold"
     RECORD_REFUNDS = "record the refunds and disputes that the provider has"
+    SELL_STOCK = "count its units as sold"
     RETURN_STOCK = "put back the units of its refunds"
     VOID_PAYMENT = "void its payment"  # a void refunds a payment that was captured
     RELEASE_STOCK = "put its units back on the shelf"
