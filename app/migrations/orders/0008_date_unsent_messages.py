@@ -30,7 +30,7 @@ def upgrade() -> None:
 
 def _dated(part: object, placed_at: str) -> object:
     match part:
-        case {"quantities": _, "total_cents": _}:  # an order's snapshot
+        case dict({"quantities": _, "total_cents": _}):  # an order's snapshot
             return {"placed_at": placed_at, **part}
         case dict():
             return {key: _dated(each, placed_at) for key, each in part.items()}
