@@ -22,6 +22,7 @@ import click
 
 from app.audit import audit
 from app.reconcile import reconcile
+from app.reconcile.facts import Mend
 from steps.money import dollars
 from steps.provider import Status
 from tasks.broker import QUEUES
@@ -63,6 +64,7 @@ class Chaos:
         self.sold_out = shop.product(0)
         self.at_the_bank, self.afterwards = cycle(AT_THE_BANK), cycle(AFTERWARDS)
         self.followed_up, self.mends = Counter(), Counter()
+        self.cancelled_by_reconcile = set()
 
     def run(self, orders, orders_per_fault):
         """Returns the figures, and whatever is wrong."""
@@ -181,7 +183,10 @@ class Chaos:
             process.kill()
         self.backup.restore()
         self.redis.wipe()
-        self.mends.update(mend for item in reconcile(apply=True).items for mend in item.mends)
+        for item in reconcile(apply=True).items:
+            self.mends.update(item.mends)
+            if Mend.CANCEL in item.mends:
+                self.cancelled_by_reconcile.add(item.subject)
         for process in stopped:
             process.start()
 
@@ -191,7 +196,7 @@ class Chaos:
         yield from (f"parked {each.task}: {each.cause}" for each in self.shop.dead_letters())
         owed, units = Counter(), Counter()
         for purchase, outcome in zip(purchases, outcomes, strict=True):
-            if outcome != self.deserved(purchase):
+            if outcome not in self.allowed(purchase):
                 yield f"order {purchase.order_id} is {outcome}, not {self.deserved(purchase)}"
             if outcome == "confirmed":
                 units.update({} if purchase.afterwards == "full refund" else purchase.basket)
@@ -211,6 +216,13 @@ class Chaos:
                 yield f"{sku} stands at {self.shop.stock(sku)}, and {units[sku]} were bought"
         if self.shop.sql("orders", "SELECT count(*) FROM orders") != [len(purchases)]:
             yield "a repeated request placed a second order"
+
+    def allowed(self, purchase):
+        """If a restore has erased an order's refusal, reconcile cancels it as timed out."""
+        deserved = self.deserved(purchase)
+        if deserved != "confirmed" and purchase.order_id in self.cancelled_by_reconcile:
+            return deserved, "timed_out"
+        return (deserved,)
 
     def deserved(self, purchase):
         if self.sold_out in purchase.basket:
