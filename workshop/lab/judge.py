@@ -121,9 +121,9 @@ def _answers(shop: Shop, orders: list[Row]) -> Findings:
         if order_id and owners.get(order_id) != email and not forgotten:
             whose = "is someone else's" if order_id in owners else "does not exist"
             yield ORDER_LOST, f"{email} was given order {order_id[:8]}, which {whose}"
+    lines = shop.rows("orders", "order_lines")
     for each in shop.purchases:
-        lines = (line for line in shop.rows("orders", "order_lines") if line["order_id"] == each.id)
-        got = {line["sku"]: line["quantity"] for line in lines}
+        got = {line["sku"]: line["quantity"] for line in lines if line["order_id"] == each.id}
         if each.http_status == 202 and got and got != each.wanted:
             yield ORDER_LOST, f"{each.email} was given order {each.id:.8}, which is for other goods"
     keys = {(each.id, each.key) for each in shop.purchases if each.http_status == 202}

@@ -45,6 +45,7 @@ class Bench:
     def __init__(self, shop: Shop, files: Collection[str] = ()) -> None:
         self.shop, self.files = shop, files
         shop.scheduler.memory = {}
+        self._scheduler_file = inspect.getfile(type(shop.scheduler))
         self._outcomes: dict[tuple[str, Step | None], Outcome] = {}
         self._endings: dict[str, dict[Hashable, frozenset[str]]] = defaultdict(dict)
         self._effects: dict[Hashable, set[str]] = defaultdict(set)  # by scenario and task
@@ -142,9 +143,9 @@ class Bench:
 
     def _where_we_are(self) -> tuple[int, Hashable]:
         """How near the lesson's files, and which of their lines has led here."""
-        nearest, loop = WITHIN, inspect.getfile(type(self.shop.scheduler))
+        nearest = WITHIN
         for frame, line in traceback.walk_stack(sys._getframe()):
-            if frame.f_code.co_filename == loop:
+            if frame.f_code.co_filename == self._scheduler_file:
                 break  # any frames further out are those of another process, which has stalled
             # pytest imports the lab itself by way of `lessons/..`
             if (file := os.path.normpath(frame.f_code.co_filename)) in self.files:

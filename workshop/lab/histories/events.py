@@ -85,7 +85,7 @@ EVENTS: dict[str, Event] = {
     "slow-delivery": _event(Player.deliver_during_a_count),
     "delivery-in-a-rush": _event(Player.deliver_during_a_rush),
     "staff-capture-part": _event(Player.staff_close, 500),
-    "staff-capture": _event(Player.staff_capture),
+    "staff-capture": _event(Player.at_the_provider, None, "capture", None, False),
     "staff-cancel": _event(Player.staff_close, None),
     "approve": _bank(Player.answer, True),
     "approve-unheard": _bank(Player.answer, True, False),

@@ -197,9 +197,6 @@ class Player:
         self.shop.expected.causes.add("not_paid_in_full" if cents else "card_declined")
         self.at_the_provider(None, *(("capture", cents) if cents else ("cancel",)), False)
 
-    def staff_capture(self) -> None:
-        self.at_the_provider(None, "capture", None, False)
-
     def clear_refunds(self) -> None:
         """Each refund that waits succeeds, and so will any new one."""
         rows = self.shop.rows("sandbox", "sandbox_refunds")
